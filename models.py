@@ -1,0 +1,189 @@
+"""The extractors, the classifiers and the shared-private model of MDAT (Wu 2024, section 4.2)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels import bag_linear, convolve_max, embed
+from rows import Rows
+
+PREDICT_ROWS = 128  # rows scored at once; bounds the memory that prediction takes
+
+
+def uniform(*shape: int, fan_in: int) -> nn.Parameter:
+    """Weights drawn as `nn.Linear` and `nn.Conv1d` draw theirs."""
+    return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
+
+
+class MLP(nn.Module):
+    """An extractor for bags of features.
+
+    With `sparse`, its first layer has a sparse gradient, which needs `optimizers.Adam`.
+    """
+
+    def __init__(
+        self, inputs: int, hidden: Sequence[int], outputs: int, dropout: float, sparse: bool = False
+    ) -> None:
+        super().__init__()
+        self.dropout, self.sparse = dropout, sparse
+        self.weight = uniform(inputs, hidden[0], fan_in=inputs)
+        self.bias = nn.Parameter(torch.zeros(hidden[0]))
+        self.layers = nn.Sequential()
+        for width, following in zip(hidden, [*hidden[1:], outputs], strict=True):
+            self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
+
+    def forward(self, rows: Rows) -> Tensor:
+        assert rows.counts is not None
+        rows = replace(rows, counts=F.dropout(rows.counts, self.dropout, self.training))
+        return self.layers(bag_linear(rows, self.weight, self.sparse) + self.bias)
+
+
+class CNN(nn.Module):
+    """An extractor for embedded text: one convolution, the maximum over time, a linear layer."""
+
+    def __init__(
+        self, dimension: int, widths: Sequence[int], kernels: int, outputs: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.widths, pooled = list(widths), len(widths) * kernels
+        self.weight = uniform(sum(widths), kernels, dimension, fan_in=400)
+        self.bias = nn.Parameter(torch.zeros(pooled))
+        self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
+
+    def forward(self, rows: Rows) -> Tensor:
+        return self.layers(convolve_max(rows, self.weight, self.widths) + self.bias)
+
+
+class Classifier(nn.Sequential):
+    """C, or C': one hidden layer as wide as the input. Gives logits."""
+
+    def __init__(self, inputs: int, classes: int, dropout: float) -> None:
+        super().__init__(
+            nn.Dropout(dropout), nn.Linear(inputs, inputs), nn.ReLU(),
+            nn.Dropout(dropout), nn.Linear(inputs, classes),
+        )  # fmt: skip
+
+
+class DomainHeads(nn.Module):
+    """C' for the centroid form: a classifier per domain, on the shared features alone."""
+
+    def __init__(self, domains: int, shared: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.shared = shared
+        self.heads = nn.ModuleList(Classifier(shared, classes, dropout) for _ in range(domains))
+
+    def forward(self, features: Tensor) -> Tensor:
+        shared = features[:, : self.shared]
+        return torch.stack([head(shared) for head in self.heads], 1)  # (rows, domains, classes)
+
+
+class SharedPrivate(nn.Module):
+    """F_s, one F_d^i for each of `domains`, and C. Any other domain's private vector is zero.
+
+    `extractor(outputs)` builds one extractor.
+    """
+
+    def __init__(
+        self,
+        extractor: Callable[[int], nn.Module],
+        domains: Sequence[str],
+        shared: int,
+        private: int,
+        dropout: float,
+        classes: int,
+    ) -> None:
+        super().__init__()
+        self.domains, self.private_size = list(domains), private
+        self.shared = extractor(shared)
+        self.private = nn.ModuleList(extractor(private) for _ in domains)
+        self.classifier = Classifier(shared + private, classes, dropout)
+        self.config: dict[str, Any] = dict(
+            domains=self.domains, shared=shared, private=private, dropout=dropout, classes=classes
+        )
+
+    def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
+        """F^i(x) = [F_s(x), F_d^i(x)], where `sizes` says how many rows in turn each domain has."""
+        shared = self.shared(rows)
+        private, start = [], 0
+        for domain, size in sizes.items():
+            if domain in self.domains and size:
+                extractor = self.private[self.domains.index(domain)]
+                private.append(extractor(rows.span(start, start + size)))
+            else:
+                private.append(shared.new_zeros(size, self.private_size))
+            start += size
+        return torch.cat([shared, torch.cat(private)], 1).relu()
+
+    def forward(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
+        return self.classifier(self.features(rows, sizes))
+
+    def auxiliary(self, heads: int | None = None) -> nn.Module:
+        """A new C': shaped like C, or with `heads`, one per domain for the centroid form."""
+        shared, classes, dropout = (self.config[key] for key in ("shared", "classes", "dropout"))
+        if heads is None:
+            return Classifier(shared + self.private_size, classes, dropout).to(self.device)
+        return DomainHeads(heads, shared, classes, dropout).to(self.device)
+
+    @torch.no_grad()
+    def predict(self, rows: Rows, domain: str) -> Tensor:
+        """(rows, classes) probabilities. Leaves the model in evaluation mode."""
+        self.eval()
+        probabilities = torch.empty(len(rows), self.config["classes"], device=self.device)
+        for start in range(0, len(rows), PREDICT_ROWS):
+            part = rows.span(start, start + PREDICT_ROWS).to(self.device)
+            probabilities[start : start + len(part)] = self(part, {domain: len(part)}).softmax(1)
+        return probabilities
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+class SharedPrivateMLP(SharedPrivate):
+    """The model for Amazon reviews."""
+
+    def __init__(
+        self,
+        domains: Sequence[str],
+        inputs: int,
+        hidden: Sequence[int],
+        shared: int,
+        private: int,
+        dropout: float,
+        classes: int = 2,
+        sparse: bool = False,
+    ) -> None:
+        def extractor(outputs: int) -> MLP:
+            return MLP(inputs, hidden, outputs, dropout, sparse)
+
+        super().__init__(extractor, domains, shared, private, dropout, classes)
+        self.config |= dict(inputs=inputs, hidden=list(hidden))
+
+
+class SharedPrivateCNN(SharedPrivate):
+    """The model for FDU-MTL. All its CNNs read, and train, one table of word vectors."""
+
+    def __init__(
+        self,
+        domains: Sequence[str],
+        vectors: Tensor,
+        widths: Sequence[int],
+        kernels: int,
+        shared: int,
+        private: int,
+        dropout: float,
+        classes: int = 2,
+    ) -> None:
+        def extractor(outputs: int) -> CNN:
+            return CNN(vectors.shape[1], widths, kernels, outputs, dropout)
+
+        super().__init__(extractor, domains, shared, private, dropout, classes)
+        self.vectors = nn.Parameter(vectors.clone())  # (words, dimension); row BLANK stays zero
+        self.config |= dict(widths=list(widths), kernels=kernels)
+
+    def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
+        return super().features(embed(rows, self.vectors), sizes)

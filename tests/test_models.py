@@ -1,0 +1,107 @@
+"""The fast path against plain PyTorch, and what a prediction may depend on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+import kernels
+from experiments.plain import PlainSharedPrivate, plain_groups
+from models import SharedPrivateCNN, SharedPrivateMLP
+from rows import Batch, Rows
+
+WORDS = 30
+documents = st.lists(st.lists(st.integers(0, WORDS - 1), max_size=40), min_size=2, max_size=9)
+
+
+def build(kind, documents):
+    """A small model in float64 with dropout off, and the documents as its rows."""
+    torch.manual_seed(0)
+    if kind == "cnn":
+        vectors = torch.randn(WORDS, 6) * (torch.arange(WORDS) > 0)[:, None]
+        model = SharedPrivateCNN("ab", vectors, (3, 4, 5), 7, 8, 4, 0.4)
+        rows = Rows.from_lists(documents)
+    else:
+        model = SharedPrivateMLP("ab", WORDS, (12, 9), 8, 4, 0.4, sparse=kind == "sparse mlp")
+        rows = Rows.from_lists(documents, [[i % 4 for i in range(len(d))] for d in documents])
+        rows = replace(rows, counts=rows.counts.double())
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.data.uniform_(-0.1, 0.3)
+    return model.double().eval(), rows
+
+
+def assert_equals_plain(kind, documents):
+    fast, rows = build(kind, documents)
+    sizes = {"b": len(rows) // 2, "a": len(rows) - len(rows) // 2}
+    plain = PlainSharedPrivate(fast).eval()
+    ours = fast(rows, sizes)
+    groups = plain_groups(Batch(rows, sizes, None, None), WORDS, size=3)
+    theirs = plain.classifier(plain.features(groups))
+    assert_close(ours, theirs)
+
+    direction = torch.randn_like(ours)
+    ours.backward(direction)
+    theirs.backward(direction)
+    for parameter in fast.parameters():  # converting the gradients as weights lines them up
+        parameter.data = parameter.grad.to_dense()
+    for converted, parameter in zip(
+        PlainSharedPrivate(fast).parameters(), plain.parameters(), strict=True
+    ):
+        assert_close(converted.data, parameter.grad)
+
+
+@pytest.mark.parametrize("kind", ["cnn", "mlp", "sparse mlp"])
+@given(documents)
+@example([[], []])
+@example([[5], [], [0], [7] * 33])
+def test_outputs_and_gradients_equal_the_plain_versions(kind, documents):
+    assert_equals_plain(kind, documents)
+
+
+def test_a_document_longer_than_a_block_equals_the_plain_version():
+    long = np.random.default_rng(0).integers(WORDS, size=2 * kernels.BLOCK + 5).tolist()
+    assert_equals_plain("cnn", [[1, 2], long, [3], long[:100]])
+
+
+@given(documents)
+@example([[5], [], [0], [7] * 33])
+def test_the_gpus_convolution_equals_the_plain_version_on_a_cpu(documents):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("models.convolve_max", kernels.masked_convolve_max)
+        assert_equals_plain("cnn", documents)
+
+
+@pytest.mark.parametrize("kind", ["cnn", "mlp"])
+@given(documents)
+@example([[], [4], [9] * 40])
+def test_a_prediction_does_not_depend_on_the_other_rows(kind, documents):
+    model, rows = build(kind, documents)
+    together = model.train().predict(rows, "a")
+    alone = [model.predict(rows.span(r, r + 1), "a") for r in range(len(rows))]
+    assert together.isfinite().all()
+    assert_close(together, torch.cat(alone))
+
+
+def test_prediction_covers_every_row_of_a_large_or_empty_set():
+    model, rows = build("cnn", [[i % WORDS, i % 7] for i in range(300)])
+    assert_close(model.predict(rows, "b"), model(rows, {"b": 300}).softmax(1).float())
+    assert model.predict(Rows.from_lists([]), "b").shape == (0, 2)
+
+
+def test_a_domain_with_no_extractor_has_a_zero_private_vector():
+    model, rows = build("mlp", [[1, 2, 3], [1, 2, 3]])
+    known, unknown = model.features(rows, {"a": 1, "target": 1})
+    assert_close(known[:8], unknown[:8])
+    assert known[8:].any() and not unknown[8:].any()
+
+
+def test_the_mlp_has_the_papers_size():
+    model = SharedPrivateMLP([], 5000, (1000, 500), 128, 64, 0.4)
+    count = lambda module: sum(p.numel() for p in module.parameters())  # noqa: E731
+    assert count(model.shared) == 5001 * 1000 + 1001 * 500 + 501 * 128
+    assert count(model.classifier) == count(model.auxiliary())
