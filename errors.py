@@ -1,0 +1,27 @@
+"""The one error that a user can mend, and how a command reports it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UserError(Exception):
+    """A mistake in the flags, the files or the set-up. The message names the cause."""
+
+
+def notice(message: str) -> None:
+    """Tell the user something that is not a result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        notice(f"error: {error}")
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        notice("Interrupted. With --out, the same command resumes from the last whole epoch.")
+        raise SystemExit(130) from None
