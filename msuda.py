@@ -1,0 +1,68 @@
+"""MDAT from three labelled sources to one unlabelled target: Table 6 of Wu (2024).
+
+python msuda.py --out runs/msuda
+"""
+
+from collections.abc import Sequence
+
+import data
+from errors import one_line_errors
+from flags import TrainingParser, choose
+from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from models import SharedPrivate, SharedPrivateMLP
+from optimizers import Adam, ascend, descend
+from trials import Run, constants, run_trials
+
+# The paper's values (section 5.1).
+ALPHA = 0.5
+BETA = 4.0
+LEARNING_RATE = 1e-4
+BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
+SHARED, PRIVATE = 128, 64
+DROPOUT = 0.4
+HIDDEN = 1000, 500
+EPOCHS = 30  # MAN's protocol; accuracy on held-out source rows picks one
+
+PAPER = {"books": 80.76, "dvd": 83.41, "electronics": 85.27, "kitchen": 86.98, "average": 84.11}
+
+
+def train(run: Run) -> SharedPrivate:
+    """Algorithm 1 for one target. No domain has a private extractor (section 7.4.3)."""
+    args, dataset = run.args, run.dataset
+    model = SharedPrivateMLP(
+        [], dataset.inputs, HIDDEN, SHARED, PRIVATE, DROPOUT, sparse=not args.dense_adam
+    ).to(run.device)
+    centroid = args.discrepancy == "centroid"
+    discrepancy = centroid_discrepancy if centroid else margin_discrepancy
+    auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
+    optimizer = Adam(model.parameters(), LEARNING_RATE)
+    auxiliary_optimizer = Adam(auxiliary.parameters(), LEARNING_RATE)
+
+    for progress, batch in run.steps(BATCH_SIZE, model, auxiliary, optimizer, auxiliary_optimizer):
+        features = model.features(batch.rows, batch.sizes)  # (rows, 128 + 64)
+        logits = model.classifier(features)
+        j_c = classification_loss(logits, batch.labels, batch.domains)
+        j_d = discrepancy(auxiliary(features), logits, batch.domains, args.beta)
+        alpha = args.alpha * ramp(progress) if args.ramp else args.alpha
+        descend(optimizer, j_c + alpha * j_d)  # line 5
+
+        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, args.beta)
+        ascend(auxiliary_optimizer, j_d)  # line 6
+        run.record(j_c, j_d)
+    return model
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
+    parser.add_argument("--target", nargs="+", metavar="NAME", help="default: each domain in turn")
+    parser.add_dense_adam()
+    args = parser.parse(argv)
+    targets = choose("--target", args.target, args.domains)
+    reviews = data.load_amazon(args.domains, args.data, args.sample)
+    datasets = [reviews.adaptation(target) for target in targets]
+    run_trials("msuda", train, datasets, args, constants(globals()), PAPER)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""The CUDA path: on meta tensors everywhere, and on a GPU where there is one."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import data
+import machine
+import msuda
+import train_amazon
+import train_fdu
+import trials
+from checkpoints import load_weights
+from models import SharedPrivateCNN, SharedPrivateMLP
+from rows import Rows
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+each_script = pytest.mark.parametrize(
+    "script", [train_amazon, train_fdu, msuda], ids=lambda script: script.__name__
+)
+
+
+@pytest.fixture
+def embeddings(tmp_path):
+    """Flags that spare the FDU script gensim."""
+    (tmp_path / "vectors").write_text("great 1 2 3\nawful -1 0 2\n")
+    return {train_fdu: ["--embeddings", str(tmp_path / "vectors")], train_amazon: [], msuda: []}
+
+
+class OneDevice(TorchDispatchMode):
+    """Fails on any operator that mixes devices, which is stricter than CUDA."""
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
+        assert len({t.device for t in tensors if t.dim()}) <= 1, operator
+        return operator(*args, **(kwargs or {}))
+
+
+@each_script
+@pytest.mark.parametrize("form", ["paper", "centroid"])
+def test_a_step_stays_on_the_device_and_never_reads_from_it(
+    script, form, small, embeddings, monkeypatch
+):
+    """A meta tensor has no values, so any wait for a result would raise."""
+    predictions = []
+
+    def end_epoch(run, model, epoch):
+        assert all(losses.is_meta for losses in run._losses)
+        domain, split = next(iter(run.dataset.dev.items()))
+        predictions.append(model.predict(split.rows, domain))
+        raise StopAsyncIteration  # any exception that the script does not handle
+
+    monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(script, "Adam", torch.optim.Adam)  # the fused one refuses meta tensors
+    monkeypatch.setattr(data.Dataset, "steps_per_epoch", lambda *_: 1)
+    monkeypatch.setattr(trials.Run, "_end_epoch", end_epoch)
+    with OneDevice(), pytest.raises(StopAsyncIteration):
+        script.main(["--sample", "--discrepancy", form, *embeddings[script]])
+    assert predictions[0].is_meta
+
+
+def test_without_cuda_one_line_says_so_and_the_cpu_is_used(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert machine.choose_device(3) == torch.device("cpu")
+    assert capsys.readouterr().err == "--gpu 3: CUDA is not available, so this runs on the CPU.\n"
+
+
+def test_with_cuda_a_wrong_index_is_an_error(monkeypatch, refusal):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert machine.choose_device(1) == torch.device("cuda:1")
+    assert "0 to 1" in refusal(train_fdu.main, "--sample", "--gpu", 2)
+
+
+@needs_cuda
+@pytest.mark.parametrize("kind", ["cnn", "mlp"])
+def test_cuda_gives_the_cpus_outputs_and_gradients(kind, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    documents = [[], [3], [1, 2, 0, 4] * 9, [5, 6, 7]]
+    if kind == "cnn":
+        vectors = torch.randn(8, 6) * (torch.arange(8) > 0)[:, None]
+        model = SharedPrivateCNN("ab", vectors, (3, 4, 5), 7, 8, 4, 0.0)
+        rows = Rows.from_lists(documents)
+    else:
+        model = SharedPrivateMLP("ab", 8, (12, 9), 8, 4, 0.0)
+        rows = Rows.from_lists(documents, documents)
+    found = []
+    for device in map(torch.device, ("cpu", "cuda")):
+        logits = model.to(device)(rows.to(device), {"a": 2, "b": 2})
+        found.append([logits, *torch.autograd.grad(logits.square().sum(), [*model.parameters()])])
+    torch.testing.assert_close(*found, check_device=False, atol=1e-4, rtol=1e-4)
+
+
+@needs_cuda
+@each_script
+def test_a_script_trains_on_cuda_and_its_weights_load_on_a_cpu(
+    script, small, embeddings, run_script, tmp_path
+):
+    results = run_script(script, tmp_path / "out", "--gpu", 0, *embeddings[script])
+    assert results["hardware"]["gpu"]
+    assert (
+        load_weights(tmp_path / "out" / f"{results['runs'][0]['name']}.pt")[0].device.type == "cpu"
+    )
