@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,8 +28,8 @@ class Rows:
     ) -> "Rows":
         """One list of ids per row and, for bags of features, one list of counts."""
 
-        def flat(lists: Sequence, dtype: type) -> Tensor:
-            return torch.from_numpy(np.concatenate([np.asarray(x, dtype) for x in [[], *lists]]))
+        def flat(lists: Sequence[Any], dtype: type) -> Tensor:
+            return torch.from_numpy(np.concatenate([np.asarray(x, dtype) for x in lists or [()]]))
 
         values = None if counts is None else flat(counts, np.float32)
         return Rows(flat(ids, np.int64), offsets_of([len(row) for row in ids]), values)
