@@ -13,7 +13,6 @@ from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
-from torch import nn
 
 import data
 import generated
@@ -21,6 +20,7 @@ import machine
 import train_amazon
 import train_fdu
 from checkpoints import FORMAT, Folder, read
+from epochs import Part
 from errors import notice, one_line_errors
 from experiments.plain import PlainSharedPrivate, plain_groups
 from flags import Parser, add_data_flags, number, path
@@ -58,7 +58,7 @@ class GivenSteps(Run):
     batches: Iterable[Batch]
 
     def steps(
-        self, batch_size: int, model: SharedPrivate, *others: nn.Module | torch.optim.Optimizer
+        self, batch_size: int, model: SharedPrivate, *others: Part
     ) -> Iterator[tuple[float, Batch]]:
         return ((0.5, batch) for batch in self.batches)
 
@@ -73,7 +73,7 @@ def time_fast(
     """Seconds a step, and the model."""
     args = Namespace(
         alpha=script.ALPHA, beta=script.BETA, ramp=True, discrepancy="paper",
-        dense_adam=dense_adam, embeddings=None,
+        dense_adam=dense_adam, embeddings=None, epochs=1,
     )  # fmt: skip
     clock, run = Clock(device), GivenSteps(dataset, 0, args, device, Folder(None, {}))
     run.batches = clock.timed([batch.to(device) for batch in batches])

@@ -45,7 +45,7 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
     """A meta tensor has no values, so any wait for a result would raise."""
     predictions = []
 
-    def end_epoch(run, model, epoch):
+    def end_epoch(run, model, *_):
         assert all(losses.is_meta for losses in run._losses)
         domain, split = next(iter(run.dataset.dev.items()))
         predictions.append(model.predict(split.rows, domain))

@@ -58,9 +58,9 @@ def test_results_hold_scores_runs_curves_and_provenance(small, run_script, tmp_p
 def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monkeypatch):
     real, snapshots = trials.score, []
 
-    def score(model, domain, split):  # one domain, so a call an epoch, and then the test
+    def score(model, domain, split):  # one domain, so a call an epoch, then two to finish
         snapshots.append(model.shared.weight.detach().clone())
-        scripted = [60, 80, 80, 70][len(snapshots) - 1 :]
+        scripted = [60, 80, 80, 70, 80][len(snapshots) - 1 :]
         return {"accuracy": scripted[0]} if scripted else real(model, domain, split)
 
     monkeypatch.setattr(trials, "score", score)
@@ -68,7 +68,7 @@ def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monk
     assert (results["runs"][0]["epoch"], results["dev_average"]) == (2, 80)
     assert [path.name for path in tmp_path.glob("*.pt")] == ["fold-2-seed-0.pt"]
     model, _ = load_weights(tmp_path / "fold-2-seed-0.pt")
-    assert [torch.equal(model.shared.weight, w) for w in snapshots] == [0, 1, 0, 0, 1]
+    assert [torch.equal(model.shared.weight, w) for w in snapshots] == [0, 1, 0, 0, 1, 1]
     test = data.load_amazon(["cars"], sample=True).fold(2).test["cars"]
     assert real(model, "cars", test)["accuracy"] == results["average"]
 

@@ -1,0 +1,116 @@
+"""Drives a training loop through its epochs: progress, choosing the best epoch, and resuming."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+import machine
+from checkpoints import Folder, Record
+from errors import UserError, notice
+
+Item = TypeVar("Item")
+Part = nn.Module | torch.optim.Optimizer
+
+
+class Epochs:
+    """One seed's training, from its last checkpoint in `folder` to its last epoch."""
+
+    def __init__(
+        self, name: str, seed: int, epochs: int, device: torch.device, folder: Folder
+    ) -> None:
+        self.name, self.seed, self.epochs = name, seed, epochs
+        self.device, self.folder = device, folder
+        self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
+        self.best: Record = {}  # the selected epoch's number and weights
+        self.seconds = 0.0
+        self._losses: list[Tensor] = []
+
+    def iterate(
+        self,
+        length: int,
+        batches: Callable[[range], Iterable[Item]],
+        dev_accuracy: Callable[[], float],
+        model: nn.Module,
+        *others: Part,
+    ) -> Iterator[tuple[float, Item]]:
+        """Every step's share of the training done, and its batch; `length` steps an epoch.
+
+        Between epochs this scores `model` on development data, and checkpoints it with `others`.
+        At the end, `model` has the weights of the first epoch with the best score.
+        """
+        parts = (model, *others)
+        self._resume(parts)
+        done, total = len(self.curves["dev_accuracy"]), self.epochs * length
+        with tqdm(None, self.name, total, False, initial=done * length, disable=None) as bar:
+            for epoch in range(done, self.epochs):
+                started = time.perf_counter()
+                # Seeding each epoch means that a checkpoint needs no generator's state.
+                torch.manual_seed(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0])
+                model.train()
+                steps = range(epoch * length, (epoch + 1) * length)
+                for step, batch in zip(steps, batches(steps), strict=True):
+                    yield step / total, batch
+                    bar.update()
+                self._end_epoch(model, dev_accuracy, epoch + 1)
+                self.seconds += time.perf_counter() - started
+                self._save(parts)
+                with tqdm.external_write_mode():
+                    notice(self._epoch_line(epoch + 1))
+        model.load_state_dict(self.best["weights"])
+
+    def record(self, j_c: Tensor, j_d: Tensor) -> None:
+        """Keep a step's losses. They are read once an epoch, as reading waits for the GPU."""
+        self._losses.append(torch.stack([j_c.detach(), j_d.detach()]))
+
+    def history(self) -> Record:
+        """How the training went, and on what, as `results.json` holds it."""
+        return {
+            "name": self.name,
+            "seed": self.seed,
+            "epoch": self.best["epoch"],
+            "dev_accuracy": max(self.curves["dev_accuracy"]),
+            "curves": self.curves,
+            "seconds": round(self.seconds, 1),
+            "peak_memory_mb": machine.peak_memory_mb(),
+            "versions": machine.versions(),
+            "hardware": machine.hardware(self.device),
+        }
+
+    def _end_epoch(self, model: nn.Module, dev_accuracy: Callable[[], float], epoch: int) -> None:
+        losses = torch.stack(self._losses).double().mean(0)
+        self._losses.clear()
+        if not all(values.isfinite().all() for values in (losses, *model.parameters())):
+            raise UserError(
+                f"{self.name}: the loss or the weights are not finite in epoch {epoch}; "
+                "use a smaller --alpha or --beta, and keep the ramp"
+            )
+        accuracy = round(dev_accuracy(), 4)
+        if accuracy > max(self.curves["dev_accuracy"], default=-1):
+            weights = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
+            self.best = {"epoch": epoch, "weights": weights}
+        for curve, value in zip(self.curves.values(), (accuracy, *losses.tolist()), strict=True):
+            curve.append(round(value, 4))
+
+    def _epoch_line(self, epoch: int) -> str:
+        dev, j_c, j_d = (curve[-1] for curve in self.curves.values())
+        left = tqdm.format_interval(self.seconds / epoch * (self.epochs - epoch))
+        return (
+            f"{self.name}  epoch {epoch}/{self.epochs}  J_C {j_c:.3f}  J_D {j_d:.3f}  "
+            f"development {dev:.2f} (best: epoch {self.best['epoch']})  {left} left"
+        )
+
+    def _save(self, parts: Sequence[Part]) -> None:
+        state = {"curves": self.curves, "best": self.best, "seconds": self.seconds}
+        self.folder.save_checkpoint(self.name, state | {"parts": [p.state_dict() for p in parts]})
+
+    def _resume(self, parts: Sequence[Part]) -> None:
+        if state := self.folder.checkpoint(self.name):
+            for part, saved in zip(parts, state["parts"], strict=True):
+                part.load_state_dict(saved)
+            self.curves, self.best, self.seconds = state["curves"], state["best"], state["seconds"]
+            notice(f"{self.name}: resuming after epoch {len(self.curves['dev_accuracy'])}.")
