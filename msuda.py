@@ -21,7 +21,7 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 HIDDEN = 1000, 500
-EPOCHS = 30  # MAN's protocol; accuracy on held-out source rows picks one
+EPOCHS = 15  # our choice; accuracy on held-out source rows picks one of them
 
 PAPER = {"books": 80.76, "dvd": 83.41, "electronics": 85.27, "kitchen": 86.98, "average": 84.11}
 

@@ -21,7 +21,7 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 HIDDEN = 1000, 500
-EPOCHS = 30  # MAN's protocol; development accuracy picks one
+EPOCHS = 15  # our choice; development accuracy picks one of them
 
 PAPER = {"books": 84.33, "dvd": 86.07, "electronics": 88.74, "kitchen": 90.56, "average": 87.43}
 
