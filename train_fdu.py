@@ -22,7 +22,7 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 WIDTHS, KERNELS = (3, 4, 5), 200
-EPOCHS = 50  # MAN's protocol; development accuracy picks one
+EPOCHS = 20  # our choice; development accuracy picks one of them
 
 PAPER = {
     "books": 88.1, "electronics": 88.8, "dvd": 91.0, "kitchen_housewares": 92.1, "apparel": 90.3,
