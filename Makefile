@@ -19,6 +19,6 @@ lint: .venv/installed-dev
 	$(BIN)/pip install -r requirements.txt
 	touch $@
 
-.venv/installed-dev: requirements-dev.txt .venv/installed
+.venv/installed-dev: requirements-dev.txt requirements-encoder.txt .venv/installed
 	$(BIN)/pip install -r requirements-dev.txt
 	touch $@

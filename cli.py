@@ -5,7 +5,13 @@ from importlib import import_module
 
 from errors import UserError, one_line_errors
 
-SCRIPTS = {"fdu": "train_fdu", "amazon": "train_amazon", "msuda": "msuda"}
+SCRIPTS = {
+    "fdu": "train_fdu",
+    "amazon": "train_amazon",
+    "msuda": "msuda",
+    "train": "train",
+    "predict": "predict",
+}
 USAGE = f"usage: mdat {'|'.join(SCRIPTS)} [flags]; `mdat fdu --help` lists the flags"
 
 

@@ -1,5 +1,6 @@
 """The one error that a user can mend, and how a command reports it."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,9 +20,12 @@ def one_line_errors() -> Iterator[None]:
     """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback."""
     try:
         yield
+    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
     except (UserError, OSError) as error:
         notice(f"error: {error}")
         raise SystemExit(2) from None
     except KeyboardInterrupt:
-        notice("Interrupted. With --out, the same command resumes from the last whole epoch.")
+        notice("Interrupted. Training with --out resumes when the same command is repeated.")
         raise SystemExit(130) from None

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels import bag_linear, convolve_max, embed
+from first_layers import bag_linear, convolve_max, embed
 from rows import Rows
 
 PREDICT_ROWS = 128  # rows scored at once; bounds the memory that prediction takes
@@ -22,14 +22,22 @@ def uniform(*shape: int, fan_in: int) -> nn.Parameter:
 class MLP(nn.Module):
     """An extractor for bags of features.
 
-    With `sparse`, its first layer has a sparse gradient, which needs `optimizers.Adam`.
+    `dropout` precedes every layer, unless the first has its own `input_dropout`. With `sparse`,
+    the first layer has a sparse gradient, which needs `optimizers.Adam`.
     """
 
     def __init__(
-        self, inputs: int, hidden: Sequence[int], outputs: int, dropout: float, sparse: bool = False
+        self,
+        inputs: int,
+        hidden: Sequence[int],
+        outputs: int,
+        dropout: float,
+        sparse: bool = False,
+        input_dropout: float | None = None,
     ) -> None:
         super().__init__()
-        self.dropout, self.sparse = dropout, sparse
+        self.dropout = dropout if input_dropout is None else input_dropout
+        self.sparse = sparse
         self.weight = uniform(inputs, hidden[0], fan_in=inputs)
         self.bias = nn.Parameter(torch.zeros(hidden[0]))
         self.layers = nn.Sequential()
@@ -50,7 +58,8 @@ class CNN(nn.Module):
     ) -> None:
         super().__init__()
         self.widths, pooled = list(widths), len(widths) * kernels
-        self.weight = uniform(sum(widths), kernels, dimension, fan_in=400)
+        mean_width = sum(widths) // len(widths)
+        self.weight = uniform(sum(widths), kernels, dimension, fan_in=mean_width * dimension)
         self.bias = nn.Parameter(torch.zeros(pooled))
         self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
 

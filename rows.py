@@ -51,6 +51,11 @@ class Rows:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    def owners(self) -> Tensor:
+        """The row that each entry belongs to."""
+        owners = torch.from_numpy(np.arange(len(self)).repeat(self.lengths))
+        return owners.to(self.ids.device, non_blocking=True)
+
     def span(self, start: int, stop: int) -> "Rows":
         """Rows `start` to `stop`, without copying."""
         offsets = self.offsets[start : stop + 1]

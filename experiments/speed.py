@@ -3,7 +3,6 @@
 python -m experiments.speed --out runs/speed
 """
 
-import json
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,15 +18,15 @@ import generated
 import machine
 import train_amazon
 import train_fdu
-from checkpoints import FORMAT, Folder, read
+from checkpoints import Folder
 from epochs import Part
 from errors import notice, one_line_errors
+from experiments.measured import prepare_out, save
 from experiments.plain import PlainSharedPrivate, plain_groups
-from flags import Parser, add_data_flags, number, path
+from flags import Parser, add_data_flags, add_gpu_flag, number, path
 from losses import classification_loss, margin_discrepancy, ramp
 from models import SharedPrivate
 from rows import Batch
-from storage import atomic_write
 from trials import Run
 
 WARM_UP = 3  # steps that are not timed
@@ -120,15 +119,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(__doc__)
     add_data_flags(parser)
     parser.add_argument("--steps", type=number(int, 1), default=20, help="steps timed (20)")
-    parser.add_argument("--gpu", type=number(int, 0), metavar="N", help="the CUDA device")
+    add_gpu_flag(parser)
     parser.add_argument("--out", type=path, metavar="DIR", help="write results.json here")
     args = parser.parse_args(argv)
     device = machine.choose_device(args.gpu)
     machine.tune_process()  # for both versions
     if args.out:
-        args.out.mkdir(parents=True, exist_ok=True)
-        if (args.out / "results.json").exists():
-            read(args.out / "results.json", "speedup")  # never replace a training run's results
+        prepare_out(args.out, "speedup")
 
     domains = generated.DOMAINS if args.sample else None
     fdu = data.load_fdu(domains or data.FDU_DOMAINS, args.data, args.sample)
@@ -151,16 +148,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, times in seconds.items():
         print(f"{name:18}{times['plain']:8.3f}{times['fast']:8.3f}{speedup[name]:8.1f}")
     if args.out:
-        results = {
-            "format": FORMAT,
-            "settings": {"experiment": "speed", "steps": args.steps, "sample": args.sample},
-            "speedup": speedup,
-            "seconds": seconds,
-            "versions": machine.versions(),
-            "hardware": machine.hardware(device),
-        }
-        with atomic_write(args.out / "results.json") as file:
-            file.write(json.dumps(results, indent=1).encode() + b"\n")
+        settings = {"experiment": "speed", "steps": args.steps, "sample": args.sample}
+        save(args.out, settings, {"speedup": speedup, "seconds": seconds}, device)
 
 
 if __name__ == "__main__":

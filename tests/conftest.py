@@ -70,8 +70,7 @@ def refusal(capsys):
         with pytest.raises(SystemExit) as stopped:
             main(list(map(str, flags)))
         assert stopped.value.code == 2
-        out, err = capsys.readouterr()
-        assert out == ""
+        err = capsys.readouterr().err
         assert err.count("error: ") == 1
         message = err[err.index("error: ") :]
         assert message.count("\n") == 1

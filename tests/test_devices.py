@@ -6,8 +6,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import data
+import generated
 import machine
 import msuda
+import train
 import train_amazon
 import train_fdu
 import trials
@@ -102,3 +104,17 @@ def test_a_script_trains_on_cuda_and_its_weights_load_on_a_cpu(
     assert (
         load_weights(tmp_path / "out" / f"{results['runs'][0]['name']}.pt")[0].device.type == "cpu"
     )
+
+
+def test_the_step_for_users_tables_stays_on_the_device_too(monkeypatch):
+    def end_epoch(run, *_):
+        assert all(losses.is_meta for losses in run._losses)
+        raise StopAsyncIteration
+
+    monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(train, "Adam", torch.optim.Adam)
+    monkeypatch.setattr(train.Epochs, "_end_epoch", end_epoch)
+    monkeypatch.setattr(generated, "ROWS", {"train": 20, "unlabel": 5})
+    monkeypatch.setattr(train, "EPOCH_STEPS", (1, 200))
+    with OneDevice(), pytest.raises(StopAsyncIteration):
+        train.main(["--sample"])

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-import kernels
+import first_layers
 from experiments.plain import PlainSharedPrivate, plain_groups
 from models import SharedPrivateCNN, SharedPrivateMLP
 from rows import Batch, Rows
@@ -64,7 +64,7 @@ def test_outputs_and_gradients_equal_the_plain_versions(kind, documents):
 
 
 def test_a_document_longer_than_a_block_equals_the_plain_version():
-    long = np.random.default_rng(0).integers(WORDS, size=2 * kernels.BLOCK + 5).tolist()
+    long = np.random.default_rng(0).integers(WORDS, size=2 * first_layers.BLOCK + 5).tolist()
     assert_equals_plain("cnn", [[1, 2], long, [3], long[:100]])
 
 
@@ -72,7 +72,7 @@ def test_a_document_longer_than_a_block_equals_the_plain_version():
 @example([[5], [], [0], [7] * 33])
 def test_the_gpus_convolution_equals_the_plain_version_on_a_cpu(documents):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("models.convolve_max", kernels.masked_convolve_max)
+        patch.setattr("models.convolve_max", first_layers.masked_convolve_max)
         assert_equals_plain("cnn", documents)
 
 

@@ -2,6 +2,7 @@
 
 `experiments/plain.py` states the same layers with `nn.Conv1d` and `nn.Linear`, and the tests
 hold these to its outputs and gradients. `docs/speed.md` explains the approach.
+(This file cannot be `kernels.py`: transformers imports a package of that name.)
 """
 
 from collections.abc import Sequence
@@ -190,7 +191,7 @@ class _SparseLinear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows = ctx.rows
         live = np.flatnonzero(rows.counts.numpy())  # dropout leaves zeros
-        owner = np.arange(len(rows)).repeat(rows.lengths)[live]
+        owner = rows.owners().numpy()[live]
         used, keys = np.unique(rows.ids.numpy()[live], return_inverse=True)
         values = _sums_by_key(gradient, owner, rows.counts.numpy()[live], keys, len(used))
         index = torch.from_numpy(used)[None]

@@ -1,0 +1,150 @@
+"""The shared-private model that `train.py` fits: weighted counts in, any number of domains."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from first_layers import bag_linear
+from models import MLP, PREDICT_ROWS
+from rows import Rows
+
+UNSEEN = -1  # the domain of a row that gets no private vector
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the model reads of each row."""
+
+    counts: Rows  # of n-grams, or of any ready-made features
+    domains: Tensor  # (rows,)
+    encoded: Tensor  # (rows, dimension) from a pretrained encoder; without one, (rows, 0)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def take(self, index: np.ndarray) -> "Inputs":
+        return Inputs(self.counts.take(index), self.domains[index], self.encoded[index])
+
+    def to(self, device: torch.device) -> "Inputs":
+        return Inputs(self.counts.to(device), self.domains.to(device), self.encoded.to(device))
+
+
+class Weighting(nn.Module):
+    """Counts to (1 + log count) * idf, at unit length for each of two kinds of feature."""
+
+    idf: Tensor
+    kinds: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("idf", torch.ones(features))
+        self.register_buffer("kinds", torch.zeros(features, dtype=torch.uint8))
+
+    def fit(self, counts: Rows, rows: np.ndarray, kinds: np.ndarray | None = None) -> None:
+        """Take the idf from these rows of `counts`."""
+        frequency = torch.zeros(len(self.idf))
+        for part in np.array_split(rows, len(rows) // 10_000 + 1):
+            frequency += counts.take(part).ids.bincount(minlength=len(frequency))
+        self.idf.copy_(1 + torch.log((1 + len(rows)) / (1 + frequency)))
+        if kinds is not None:
+            self.kinds.copy_(torch.from_numpy(kinds))
+
+    def forward(self, rows: Rows) -> Rows:
+        assert rows.counts is not None
+        ids = rows.ids.long()
+        values = (1 + rows.counts.float().log()).clamp(min=0) * self.idf.index_select(0, ids)
+        group = 2 * rows.owners() + self.kinds.index_select(0, ids)
+        squares = values.new_zeros(2 * len(rows)).scatter_add_(0, group, values.square())
+        scales = squares.clamp(min=1e-12).rsqrt()
+        return Rows(ids, rows.offsets, values * scales.index_select(0, group))
+
+
+class PrivateLayers(nn.Module):
+    """Every F_d^i, as one layer each in one table, so a step costs the same for any number.
+
+    Each reads only the first `inputs` features, which keeps many domains within memory.
+    """
+
+    def __init__(self, domains: int, inputs: int, outputs: int, dropout: float) -> None:
+        super().__init__()
+        self.inputs, self.dropout = inputs, dropout
+        self.weight = nn.Parameter(torch.zeros(domains * inputs, outputs))
+        self.bias = nn.Parameter(torch.zeros(domains, outputs))
+
+    def forward(self, rows: Rows, domains: Tensor) -> Tensor:
+        assert rows.counts is not None
+        known, domains = domains != UNSEEN, domains.clamp(min=0)
+        owners = rows.owners()
+        used = (rows.ids < self.inputs) & known.index_select(0, owners)
+        ids = domains.index_select(0, owners) * self.inputs + rows.ids * used
+        counts = F.dropout(rows.counts, self.dropout, self.training) * used
+        outputs = bag_linear(replace(rows, ids=ids, counts=counts), self.weight, sparse=True)
+        return (outputs + F.embedding(domains, self.bias)) * known[:, None]
+
+
+class CountModel(nn.Module):
+    """F_s is an MLP on the weighted counts, beside the encoder's standardised features if any."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(
+        self,
+        features: int,
+        encoded: int,
+        domains: int,
+        classes: int,
+        hidden: int,
+        shared: int,
+        private: int,
+        private_features: int,
+        dropout: float,
+        input_dropout: float,
+    ) -> None:
+        super().__init__()
+        self.config: dict[str, Any] = dict(
+            features=features, encoded=encoded, domains=domains, classes=classes, hidden=hidden,
+            shared=shared, private=private, private_features=private_features, dropout=dropout,
+            input_dropout=input_dropout,
+        )  # fmt: skip
+        self.weighting = Weighting(features)
+        self.register_buffer("mean", torch.zeros(encoded))
+        self.register_buffer("spread", torch.ones(()))
+        self.shared = MLP(features, [hidden], shared, dropout, True, input_dropout)
+        self.private = PrivateLayers(domains, private_features, private, input_dropout)
+        self.classifier = self.auxiliary()
+
+    def fit_scales(self, inputs: Inputs, rows: np.ndarray, kinds: np.ndarray | None = None) -> None:
+        """Take the idf, and the encoder's mean and overall spread, from these rows."""
+        self.weighting.fit(inputs.counts, rows, kinds)
+        if len(self.mean):
+            spread, mean = torch.std_mean(inputs.encoded[rows], 0, correction=0)
+            self.mean.copy_(mean)
+            self.spread.copy_(spread.square().mean().sqrt().clamp(min=1e-6))
+
+    def auxiliary(self) -> nn.Module:
+        """A new head, for C or C'. It is linear: a hidden layer did worse on small tables."""
+        inputs = sum(self.config[part] for part in ("shared", "encoded", "private"))
+        linear = nn.Linear(inputs, self.config["classes"], device=self.mean.device)
+        return nn.Sequential(nn.Dropout(self.config["dropout"]), linear)
+
+    def features(self, inputs: Inputs) -> Tensor:
+        rows = self.weighting(inputs.counts)
+        encoded = (inputs.encoded - self.mean) / self.spread
+        return torch.cat([self.shared(rows), encoded, self.private(rows, inputs.domains)], 1)
+
+    @torch.no_grad()
+    def predict(self, inputs: Inputs, rows: np.ndarray | None = None) -> np.ndarray:
+        """(rows, classes) probabilities, for all rows or the given ones."""
+        self.eval()
+        rows = np.arange(len(inputs)) if rows is None else rows
+        probabilities = np.empty((len(rows), self.config["classes"]), np.float32)
+        for start in range(0, len(rows), PREDICT_ROWS):
+            part = inputs.take(rows[start : start + PREDICT_ROWS]).to(self.mean.device)
+            logits = self.classifier(self.features(part))
+            probabilities[start : start + len(part)] = logits.softmax(1).cpu().numpy()
+        return probabilities

@@ -1,0 +1,143 @@
+"""Text in any language as counts of word and character n-grams, hashed in bulk by numpy.
+
+Saved models hold hashes from this file, so any change to them needs a new format version.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+
+from rows import Rows, offsets_of
+
+BITS = 23  # of a hash; one more bit is set on character n-grams
+CHARACTER_SIZES = 3, 4, 5
+BATCH_CHARACTERS = 100_000  # hashed at once
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Thai and Lao, Tibetan, Myanmar, Khmer, kana, and the Chinese characters.
+UNSPACED = (
+    (0xE00, 0xEFF), (0xF00, 0xFFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF),
+    (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF),
+)  # fmt: skip
+SPACE, LETTER, SINGLE = range(3)
+
+
+def normalise(text: str) -> str:
+    """One spelling for texts that differ only in case, spacing or Unicode form."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    return " ".join(text.split())
+
+
+class Ngrams:
+    """A fixed list of n-grams, known by their hashes."""
+
+    def __init__(self, hashes: np.ndarray) -> None:
+        self.hashes = hashes
+        self._ids = np.zeros(2 << BITS, np.int32)  # each hash's position, plus one
+        self._ids[hashes] = np.arange(1, len(hashes) + 1)
+
+    @staticmethod
+    def fit(texts: Sequence[str], most: int) -> "Ngrams":
+        """The `most` word n-grams, and as many character ones, that the most texts hold.
+
+        They are listed from the commonest down. A character n-gram needs two texts.
+        """
+        frequency = np.zeros(2 << BITS, np.int32)
+        for batch in _batches(texts):
+            rows, hashes = _hash(batch)
+            pairs, _ = np.unique(rows << (BITS + 1) | hashes, return_counts=True)
+            np.add.at(frequency, pairs & ((2 << BITS) - 1), np.int32(1))
+        found = np.flatnonzero(frequency)
+        found = found[np.argsort(-frequency[found], kind="stable")]
+        word = found >> BITS == 0
+        character = ~word & (frequency[found] > 1)
+        keep = word & (word.cumsum() <= most) | character & (character.cumsum() <= most)
+        return Ngrams(found[keep].astype(np.int32))
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """0 for each word n-gram, and 1 for each character one."""
+        return self.hashes >> BITS
+
+    def count(self, texts: Sequence[str]) -> Rows:
+        """Each text's counts, capped at 255: five bytes an entry, as these fill the memory."""
+        parts = []
+        for batch in _batches(texts):
+            rows, hashes = _hash(batch)
+            ids = self._ids[hashes]
+            pairs, counts = np.unique((rows << 32 | ids)[ids > 0], return_counts=True)
+            parts.append(
+                Rows(
+                    torch.from_numpy(pairs.astype(np.int32) - 1),
+                    offsets_of(np.bincount(pairs >> 32, minlength=len(batch))),
+                    torch.from_numpy(counts.clip(max=255).astype(np.uint8)),
+                )
+            )
+        return Rows.join(parts) if parts else Rows.from_lists([], [])
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(f" {normalise(text)} ")
+        size += len(batch[-1])
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _hash(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the hash of every n-gram in `texts`, each of which starts and ends in a space.
+
+    A word is a run of letters and digits. Any other character is a word by itself, and so is
+    each character of a script that is written without spaces.
+    """
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    row = np.arange(len(texts)).repeat([len(text) for text in texts])
+    kinds = np.zeros(codes.max() + 1, np.int8)
+    kinds[codes] = 1
+    present = np.flatnonzero(kinds)
+    kinds[present] = [_kind(code) for code in present.tolist()]
+    kind, codes = kinds[codes], codes.astype(np.uint64)
+
+    joins = (kind == LETTER) & (np.roll(kind, 1) == LETTER)
+    inside = np.flatnonzero(kind != SPACE)
+    first = np.flatnonzero(~joins[inside])
+    place = np.arange(len(inside)) - first.repeat(np.diff(first, append=len(inside)))
+    words = np.add.reduceat(_mix(codes[inside] | place.astype(np.uint64) << np.uint64(32)), first)
+    word_row = row[inside[first]]
+    paired = word_row[1:] == word_row[:-1]
+    rows = [word_row, word_row[1:][paired]]
+    hashes = [_bucket(words), _bucket((_mix(words[:-1]) + words[1:])[paired])]
+
+    grams = codes
+    for size in range(2, max(CHARACTER_SIZES) + 1):
+        grams = grams[:-1] * MULTIPLIER + codes[size - 1 :]
+        if size in CHARACTER_SIZES:
+            whole = row[size - 1 :] == row[: len(grams)]
+            rows.append(row[: len(grams)][whole])
+            hashes.append(_bucket(grams[whole]) | 1 << BITS)
+    return np.concatenate(rows), np.concatenate(hashes)
+
+
+@cache
+def _kind(code: int) -> int:
+    if code == ord(" "):
+        return SPACE
+    unspaced = any(low <= code <= high for low, high in UNSPACED)
+    return SINGLE if unspaced or unicodedata.category(chr(code))[0] not in "LMN" else LETTER
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        values = values * MULTIPLIER
+        values ^= values >> np.uint64(32)
+    return values
+
+
+def _bucket(values: np.ndarray) -> np.ndarray:
+    return (values * MULTIPLIER >> np.uint64(64 - BITS)).view(np.int64)

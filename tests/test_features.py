@@ -1,0 +1,117 @@
+"""N-gram counts, their weighting, the held-out rows and the scores."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import f1_score
+from torch.testing import assert_close
+
+import ngrams
+from count_model import UNSEEN, PrivateLayers, Weighting
+from errors import UserError
+from ngrams import Ngrams
+from rows import Rows
+from scores import macro_f1
+from splits import hold_out
+
+
+def counts_by_kind(text):
+    vocabulary = Ngrams.fit([text, text], 10_000)
+    rows = vocabulary.count([text])
+    kinds = vocabulary.kinds[rows.ids]
+    return [sorted(rows.counts[kinds == kind].tolist()) for kind in (0, 1)]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["ab", "ba", "ab", "ba"],
+        ["好", "用", "好", "😀", "ok"],
+        ["don", "'", "t", "!", "!"],
+        ["हिन्दी"],
+    ],
+)
+def test_words_and_character_ngrams_are_counted_in_any_script(words):
+    text = " ".join(words) if words[0] == "ab" else "".join(words)
+    padded = f" {text} "
+    characters = Counter(padded[i : i + n] for n in (3, 4, 5) for i in range(len(padded) - n + 1))
+    pairs = Counter([*words, *zip(words, words[1:], strict=False)])  # noqa: RUF007
+    assert counts_by_kind(text) == [sorted(pairs.values()), sorted(characters.values())]
+
+
+VOCABULARY = Ngrams.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], 100)
+
+
+@given(st.lists(st.text("ab 好!\n\0\ud800", max_size=12), max_size=6))
+def test_a_texts_counts_do_not_depend_on_its_neighbours_or_its_case(texts):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ngrams, "BATCH_CHARACTERS", 20)
+        together = VOCABULARY.count(texts)
+    assert len(together) == len(texts)
+    for row, text in enumerate(texts):
+        assert together.span(row, row + 1).digest() == VOCABULARY.count([text.upper()]).digest()
+
+
+def test_the_commonest_ngrams_are_kept():
+    vocabulary = Ngrams.fit(["x", "y", "y", "z", "z", "z"], most=2)
+    words = [vocabulary.count([text]).ids.tolist() for text in "zyx"]
+    assert [sum(vocabulary.kinds[ids] == 0) for ids in words] == [1, 1, 0]
+
+
+def test_weighting_of_ready_made_counts_is_sublinear_tf_idf():
+    dense = np.random.default_rng(0).poisson(0.7, (9, 6)) * (np.arange(9) != 4)[:, None]
+    rows = Rows.from_lists([row.nonzero()[0] for row in dense], [row[row > 0] for row in dense])
+    weighting = Weighting(6)
+    weighting.fit(rows, np.arange(7))
+    expected = TfidfTransformer(sublinear_tf=True).fit(dense[:7]).transform(dense).toarray()
+    assert weighting(rows).counts.tolist() == pytest.approx(expected[dense > 0], abs=1e-6)
+
+
+def test_private_layers_equal_one_layer_for_each_domain():
+    layers = PrivateLayers(domains=2, inputs=3, outputs=4, dropout=0)
+    for parameter in layers.parameters():
+        parameter.data.normal_()
+    dense = torch.rand(3, 5)
+    outputs = layers(Rows.from_lists([range(5)] * 3, dense.tolist()), torch.tensor([1, UNSEEN, 0]))
+    assert_close(outputs[0], dense[0, :3] @ layers.weight[3:] + layers.bias[1])
+    assert_close(outputs[2], dense[2, :3] @ layers.weight[:3] + layers.bias[0])
+    assert not outputs[1].any()
+
+
+row = st.tuples(st.integers(0, 80), st.sampled_from([0, 1, 2, -100]), st.integers(0, 2))
+
+
+@given(st.lists(row, max_size=100), st.integers(0, 9), st.sampled_from([0, 10]))
+def test_every_row_goes_one_way_and_no_text_is_on_two_sides(extra, seed, given_test):
+    rows = [*extra, *((100 + i, i % 2, 0) for i in range(40)), *extra[:5], (1, 0, 0)]
+    ids, labels, domains = map(np.array, zip(*rows, strict=True))
+    texts = [f"Text {i}" if n % 2 else f"text  {i} " for n, i in enumerate(ids)]
+    splits = hold_out(texts, labels, domains, seed, given_test)
+    every = np.concatenate([splits.seen, splits.dev, splits.test, splits.unused])
+    assert sorted(every) == list(range(len(rows)))
+    seen, dev, test = (set(ids[part]) for part in (splits.seen, splits.dev, splits.test))
+    assert not (seen & dev or seen & test or dev & test)
+    assert (labels[np.concatenate([splits.train, splits.dev, splits.test])] >= 0).all()
+    if given_test:
+        assert list(splits.test) == [r for r in range(len(rows))[-10:] if labels[r] >= 0]
+
+
+def test_each_domain_and_class_gives_a_tenth_and_a_lone_row_trains():
+    cells = [(0, 0)] * 201 + [(0, 1)] * 51 + [(1, 0)] * 101 + [(1, 2)]
+    domains, labels = map(np.array, zip(*cells, strict=True))
+    splits = hold_out(list(map(str, range(len(cells)))), labels, domains, 0)
+    for part in (splits.dev, splits.test):
+        assert Counter(cells[row] for row in part) == {(0, 0): 20, (0, 1): 5, (1, 0): 10}
+    with pytest.raises(UserError, match="too few"):
+        hold_out(["a", "b", "a"], np.array([0, 1, 0]), np.zeros(3, int), 0)
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
+def test_macro_f1_is_scikit_learns(pairs):
+    truth, guess = np.array(pairs).T
+    assert macro_f1(truth, guess) == pytest.approx(100 * f1_score(truth, guess, average="macro"))
