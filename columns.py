@@ -67,13 +67,13 @@ def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
     """`parsed` holds the file's first records that are not blank, as each delimiter splits them."""
     if not layout.no_header and (named := _named_header(parsed, layout)):
         return named
-    delimiter, width = _likeliest_delimiter(parsed)
+    asked = max((int(c) for c in layout.columns.values() if c.isdecimal()), default=0)
+    delimiter, width = _likeliest_delimiter(parsed, several=asked > 1 or len(parsed) == 1)
     records = parsed.get(delimiter) or [(n, [d.join(f)]) for d in parsed for n, f in parsed[d][:1]]
     if layout.trained_header and not layout.no_header:  # the first full record, under any title
         full = (r for r in records if len(r[1]) == width and sum(map(bool, r[1])) > width / 2)
         return Shape(delimiter, *next(full, records[0]))
     # Unlabelled rows may lack their last, empty field, and they may be most of the rows.
-    asked = max((int(c) for c in layout.columns.values() if c.isdecimal()), default=0)
     width = max(width, min(asked, max(len(fields) for _, fields in records)))
     return Shape(delimiter, None, [str(number + 1) for number in range(width)])
 
@@ -122,15 +122,18 @@ def _named_header(parsed: Mapping[str, Records], layout: Layout) -> Shape | None
     return best[1]
 
 
-def _likeliest_delimiter(parsed: Mapping[str, Records]) -> tuple[str, int]:
-    """The delimiter that splits the most records into one number of fields, and that number."""
+def _likeliest_delimiter(parsed: Mapping[str, Records], several: bool = False) -> tuple[str, int]:
+    """The delimiter that splits the most records into one number of fields, and that number.
+
+    `several` says that the file is known to have more than one column.
+    """
     best, best_share = (NO_DELIMITER, 1), 0.0
     for delimiter, records in parsed.items():
         widths = Counter(len(fields) for _, fields in records if len(fields) > 1)
         for width, count in widths.most_common(1):
             share = count / len(records)
             # Commas are common in text, so they must be regular to count; a tab need not be.
-            needed = 0.1 if delimiter == "\t" or len(parsed) == 1 else 0.7
+            needed = 0.1 if delimiter == "\t" or several else 0.7
             if share >= needed and share > best_share:
                 best, best_share = (delimiter, width), share
     return best

@@ -1,5 +1,6 @@
 """The one error that a user can mend, and how a command reports it."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ def notice(message: str) -> None:
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except BrokenPipeError:  # the reader of our output, such as `head`, has had enough

@@ -80,7 +80,7 @@ def numbered_lines(file: TextIO, name: str) -> Iterator[Line]:
             return
         if len(line) == MAX_LINE:
             raise too_long(name, number)
-        if number == 1 and "\0" in line:
+        if number == 1 and line.count("\0") > len(line) / 4:
             raise UserError(f"{name}, line 1: not text, or UTF-16: try --encoding utf-16-le")
         yield number, line.removeprefix("\ufeff")
 

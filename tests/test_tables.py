@@ -85,6 +85,13 @@ def test_stray_quotes_in_a_tab_separated_file_swallow_no_row(read):
     assert rows == [(text, "1", None) for text in texts]
 
 
+def test_rows_without_a_header_may_mostly_lack_their_label(read):
+    assert read("good;1\nunsure\nunknown\n", NUMBERED)[:2] == [
+        ("good", "1", None),
+        ("unsure", None, None),
+    ]
+
+
 def test_a_space_after_the_comma_does_not_break_quoting(read):
     assert read('label, text\npos, "good, cheap"\n') == [("good, cheap", "pos", None)]
 
