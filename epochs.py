@@ -41,7 +41,7 @@ class Epochs:
         """Every step's share of the training done, and its batch; `length` steps an epoch.
 
         Between epochs this scores `model` on development data, and checkpoints it with `others`.
-        At the end, `model` has the weights of the last epoch with the best score.
+        At the end, `model` has the weights of the first epoch with the best score.
         """
         parts = (model, *others)
         self._resume(parts)
@@ -90,7 +90,7 @@ class Epochs:
                 "use a smaller --alpha or --beta, and keep the ramp"
             )
         accuracy = round(dev_accuracy(), 4)
-        if accuracy >= max(self.curves["dev_accuracy"], default=-1):
+        if accuracy > max(self.curves["dev_accuracy"], default=-1):
             weights = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
             self.best = {"epoch": epoch, "weights": weights}
         for curve, value in zip(self.curves.values(), (accuracy, *losses.tolist()), strict=True):

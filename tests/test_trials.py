@@ -60,7 +60,7 @@ def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monk
 
     def score(model, domain, split):  # one domain, so a call an epoch, then two to finish
         snapshots.append(model.shared.weight.detach().clone())
-        scripted = [80, 80, 60, 70, 80][len(snapshots) - 1 :]
+        scripted = [60, 80, 80, 70, 80][len(snapshots) - 1 :]
         return {"accuracy": scripted[0]} if scripted else real(model, domain, split)
 
     monkeypatch.setattr(trials, "score", score)
