@@ -4,30 +4,30 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from count_model import Weighting
-from rows import Rows
+from task import Task
 
 STRENGTHS = 1, 10, 100  # scikit-learn's C; development accuracy picks one
 MAX_WEIGHTS = 5_000_000  # with many classes, only the commonest features are used
 
 
-def fit_baseline(
-    counts: Rows, weighting: Weighting, labels: np.ndarray, train: np.ndarray, dev: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
+def fit_baseline(task: Task) -> Callable[[np.ndarray], np.ndarray]:
     """Returns the function that predicts the labels of given rows."""
-    words = np.flatnonzero(weighting.kinds.cpu() == 0)[: MAX_WEIGHTS // len(set(labels[train]))]
+    counts, labels, train, dev = task.inputs.counts, task.labels, task.splits.train, task.splits.dev
+    words = np.flatnonzero(task.kinds == 0)[: MAX_WEIGHTS // task.classes]
+    weighting = Weighting(len(task.kinds))
+    weighting.fit(counts, task.splits.seen, task.kinds)
 
     def matrix(rows: np.ndarray) -> sparse.csr_matrix:
         parts = []
         for part in np.array_split(rows, len(rows) // 1000 + 1):
-            weighted = weighting(counts.take(part).to(weighting.idf.device))
-            entries = weighted.counts.cpu(), weighted.ids.to("cpu", torch.int32), weighted.offsets
-            parts.append(sparse.csr_matrix(entries, (len(part), len(weighting.idf)))[:, words])
+            weighted = weighting(counts.take(part))
+            entries = weighted.counts, weighted.ids.int(), weighted.offsets
+            parts.append(sparse.csr_matrix(entries, (len(part), len(task.kinds)))[:, words])
         return sparse.vstack(parts, "csr")
 
     x_train, x_dev, fitted = matrix(train), matrix(dev), []

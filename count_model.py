@@ -13,6 +13,7 @@ from models import MLP, PREDICT_ROWS
 from rows import Rows
 
 UNSEEN = -1  # the domain of a row that gets no private vector
+ENCODED_DROPOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,33 +35,53 @@ class Inputs:
 
 
 class Weighting(nn.Module):
-    """Counts to (1 + log count) * idf, at unit length for each of two kinds of feature."""
+    """Counts to (1 + log count) * scale, at unit length for each of two kinds of feature."""
 
-    idf: Tensor
+    scales: Tensor
     kinds: Tensor
 
     def __init__(self, features: int) -> None:
         super().__init__()
-        self.register_buffer("idf", torch.ones(features))
+        self.register_buffer("scales", torch.ones(features))
         self.register_buffer("kinds", torch.zeros(features, dtype=torch.uint8))
 
     def fit(self, counts: Rows, rows: np.ndarray, kinds: np.ndarray | None = None) -> None:
-        """Take the idf from these rows of `counts`."""
-        frequency = torch.zeros(len(self.idf))
-        for part in np.array_split(rows, len(rows) // 10_000 + 1):
-            frequency += counts.take(part).ids.bincount(minlength=len(frequency))
-        self.idf.copy_(1 + torch.log((1 + len(rows)) / (1 + frequency)))
+        """Make the scales the idf of these rows of `counts`."""
+        self.scales.copy_(1 + torch.log((1 + len(rows)) / (1 + self._frequency(counts, rows))))
         if kinds is not None:
             self.kinds.copy_(torch.from_numpy(kinds))
+
+    def favour_telling(self, counts: Rows, rows: np.ndarray, labels: np.ndarray) -> None:
+        """Multiply the scales by how well each feature tells these rows' classes apart.
+
+        That is the range over classes of log(its share in the class / the class's share of all
+        features). For two classes it is the log-count ratio of Wang and Manning (2012), unsigned.
+        """
+        classes = np.unique(labels[rows])
+        total = self._frequency(counts, rows).sum().clamp(min=1)
+        low, high = torch.tensor(torch.inf), torch.tensor(-torch.inf)
+        for label in classes:
+            frequency = self._frequency(counts, rows[labels[rows] == label])
+            share = frequency.sum().clamp(min=1) / total
+            lift = torch.log(frequency / share + len(classes))  # smoothed towards no preference
+            low, high = torch.minimum(low, lift), torch.maximum(high, lift)
+        self.scales *= high - low + 0.1
+
+    def _frequency(self, counts: Rows, rows: np.ndarray) -> Tensor:
+        """How many of the rows have each feature."""
+        frequency = torch.zeros(len(self.scales))
+        for part in np.array_split(rows, len(rows) // 10_000 + 1):
+            frequency += counts.take(part).ids.bincount(minlength=len(frequency))
+        return frequency
 
     def forward(self, rows: Rows) -> Rows:
         assert rows.counts is not None
         ids = rows.ids.long()
-        values = (1 + rows.counts.float().log()).clamp(min=0) * self.idf.index_select(0, ids)
+        values = (1 + rows.counts.float().log()).clamp(min=0) * self.scales.index_select(0, ids)
         group = 2 * rows.owners() + self.kinds.index_select(0, ids)
         squares = values.new_zeros(2 * len(rows)).scatter_add_(0, group, values.square())
-        scales = squares.clamp(min=1e-12).rsqrt()
-        return Rows(ids, rows.offsets, values * scales.index_select(0, group))
+        lengths = squares.clamp(min=1e-12).sqrt()
+        return Rows(ids, rows.offsets, values / lengths.index_select(0, group))
 
 
 class PrivateLayers(nn.Module):
@@ -87,7 +108,7 @@ class PrivateLayers(nn.Module):
 
 
 class CountModel(nn.Module):
-    """F_s is an MLP on the weighted counts, beside the encoder's standardised features if any."""
+    """F_s is a one-layer MLP on the weighted counts, beside any encoder's standardised features."""
 
     mean: Tensor
     spread: Tensor
@@ -98,24 +119,21 @@ class CountModel(nn.Module):
         encoded: int,
         domains: int,
         classes: int,
-        hidden: int,
         shared: int,
         private: int,
         private_features: int,
         dropout: float,
-        input_dropout: float,
     ) -> None:
         super().__init__()
         self.config: dict[str, Any] = dict(
-            features=features, encoded=encoded, domains=domains, classes=classes, hidden=hidden,
+            features=features, encoded=encoded, domains=domains, classes=classes,
             shared=shared, private=private, private_features=private_features, dropout=dropout,
-            input_dropout=input_dropout,
         )  # fmt: skip
         self.weighting = Weighting(features)
         self.register_buffer("mean", torch.zeros(encoded))
         self.register_buffer("spread", torch.ones(()))
-        self.shared = MLP(features, [hidden], shared, dropout, True, input_dropout)
-        self.private = PrivateLayers(domains, private_features, private, input_dropout)
+        self.shared = MLP(features, [], shared, dropout, sparse=True)
+        self.private = PrivateLayers(domains, private_features, private, dropout)
         self.classifier = self.auxiliary()
 
     def fit_scales(self, inputs: Inputs, rows: np.ndarray, kinds: np.ndarray | None = None) -> None:
@@ -129,12 +147,12 @@ class CountModel(nn.Module):
     def auxiliary(self) -> nn.Module:
         """A new head, for C or C'. It is linear: a hidden layer did worse on small tables."""
         inputs = sum(self.config[part] for part in ("shared", "encoded", "private"))
-        linear = nn.Linear(inputs, self.config["classes"], device=self.mean.device)
-        return nn.Sequential(nn.Dropout(self.config["dropout"]), linear)
+        return nn.Linear(inputs, self.config["classes"], device=self.mean.device)
 
     def features(self, inputs: Inputs) -> Tensor:
         rows = self.weighting(inputs.counts)
         encoded = (inputs.encoded - self.mean) / self.spread
+        encoded = F.dropout(encoded, ENCODED_DROPOUT, self.training)
         return torch.cat([self.shared(rows), encoded, self.private(rows, inputs.domains)], 1)
 
     @torch.no_grad()

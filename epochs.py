@@ -1,5 +1,6 @@
 """Drives a training loop through its epochs: progress, choosing the best epoch, and resuming."""
 
+import operator
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -21,8 +22,15 @@ class Epochs:
     """One seed's training, from its last checkpoint in `folder` to its last epoch."""
 
     def __init__(
-        self, name: str, seed: int, epochs: int, device: torch.device, folder: Folder
+        self,
+        name: str,
+        seed: int,
+        epochs: int,
+        device: torch.device,
+        folder: Folder,
+        later_wins_ties: bool = False,
     ) -> None:
+        self._better = operator.ge if later_wins_ties else operator.gt
         self.name, self.seed, self.epochs = name, seed, epochs
         self.device, self.folder = device, folder
         self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
@@ -41,7 +49,7 @@ class Epochs:
         """Every step's share of the training done, and its batch; `length` steps an epoch.
 
         Between epochs this scores `model` on development data, and checkpoints it with `others`.
-        At the end, `model` has the weights of the first epoch with the best score.
+        At the end, `model` has the weights of the epoch with the best score.
         """
         parts = (model, *others)
         self._resume(parts)
@@ -90,7 +98,7 @@ class Epochs:
                 "use a smaller --alpha or --beta, and keep the ramp"
             )
         accuracy = round(dev_accuracy(), 4)
-        if accuracy > max(self.curves["dev_accuracy"], default=-1):
+        if self._better(accuracy, max(self.curves["dev_accuracy"], default=-1)):
             weights = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
             self.best = {"epoch": epoch, "weights": weights}
         for curve, value in zip(self.curves.values(), (accuracy, *losses.tolist()), strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -22,8 +23,8 @@ def uniform(*shape: int, fan_in: int) -> nn.Parameter:
 class MLP(nn.Module):
     """An extractor for bags of features.
 
-    `dropout` precedes every layer, unless the first has its own `input_dropout`. With `sparse`,
-    the first layer has a sparse gradient, which needs `optimizers.Adam`.
+    Dropout precedes every layer. With `sparse`, the first has a sparse gradient, which needs
+    `optimizers.Adam`.
     """
 
     def __init__(
@@ -33,15 +34,14 @@ class MLP(nn.Module):
         outputs: int,
         dropout: float,
         sparse: bool = False,
-        input_dropout: float | None = None,
     ) -> None:
         super().__init__()
-        self.dropout = dropout if input_dropout is None else input_dropout
-        self.sparse = sparse
-        self.weight = uniform(inputs, hidden[0], fan_in=inputs)
-        self.bias = nn.Parameter(torch.zeros(hidden[0]))
+        self.dropout, self.sparse = dropout, sparse
+        widths = [*hidden, outputs]
+        self.weight = uniform(inputs, widths[0], fan_in=inputs)
+        self.bias = nn.Parameter(torch.zeros(widths[0]))
         self.layers = nn.Sequential()
-        for width, following in zip(hidden, [*hidden[1:], outputs], strict=True):
+        for width, following in pairwise(widths):
             self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:

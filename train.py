@@ -33,12 +33,12 @@ from trials import constants
 ALPHA = 0.5
 BETA = 4.0
 # Ours, chosen on development data (docs/your-data.md).
-HIDDEN, SHARED, PRIVATE = 64, 64, 8
+SHARED = 32, 128  # the shared features number as many as the classes, within these bounds
+PRIVATE = 8
 PRIVATE_WEIGHTS = 1 << 23  # in all the private extractors together
-DROPOUT = 0.2
-INPUT_DROPOUT = 0.7, 0.9  # alone, and beside an encoder, which the n-grams would drown out
+DROPOUT = 0.8, 0.9  # of the n-grams: alone, and beside an encoder, which they would drown out
 HIDE_DOMAIN = 0.3  # the share of rows that train without a private vector, as a new domain must
-LEARNING_RATE = 3e-3  # falls to zero over the training
+LEARNING_RATE = 5e-3  # falls to zero over the training
 BATCH_SIZES = 32, 256  # labelled rows a step: more for larger tables
 EPOCH_STEPS = 40, 200  # the least steps in an epoch, and the number at which batches start to grow
 EPOCHS = 8
@@ -50,10 +50,11 @@ def train(task: Task, run: Epochs, alpha: float = ALPHA, beta: float = BETA) -> 
     features, domains = len(task.kinds), int(task.inputs.domains.max()) + 1
     encoded = task.inputs.encoded.shape[1]
     model = CountModel(
-        features, encoded, domains, task.classes, HIDDEN, SHARED, PRIVATE,
-        min(features, PRIVATE_WEIGHTS // (PRIVATE * domains)), DROPOUT, INPUT_DROPOUT[encoded > 0],
+        features, encoded, domains, task.classes, int(np.clip(task.classes, *SHARED)), PRIVATE,
+        min(features, PRIVATE_WEIGHTS // (PRIVATE * domains)), DROPOUT[encoded > 0],
     )  # fmt: skip
     model.fit_scales(task.inputs, task.splits.seen, task.kinds)
+    model.weighting.favour_telling(task.inputs.counts, task.splits.train, task.labels)
     model.to(run.device)
     auxiliary = model.auxiliary()
     optimizer = Adam(model.parameters(), LEARNING_RATE)
@@ -87,10 +88,7 @@ def evaluate(network: CountModel, task: Task, corpus: Corpus, rows: np.ndarray) 
     from baseline import fit_baseline  # scikit-learn is slow to import
 
     notice("Fitting the baseline...")
-    splits = task.splits
-    baseline = fit_baseline(
-        task.inputs.counts, network.weighting, task.labels, splits.train, splits.dev
-    )
+    baseline = fit_baseline(task)
     ours = network.predict(task.inputs, rows).argmax(1)
     return scores.compare(
         task.labels[rows], ours, baseline(rows), corpus.domain_of[rows], corpus.scored_domains
@@ -158,7 +156,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     name = f"seed-{args.seed}"
     with resume_state(args.out, settings, name) as folder:
         task, ngrams = corpus.task(encoder)
-        run = Epochs(name, args.seed, args.epochs, device, folder)
+        # A small development set often ties, and the later epoch has the lower learning rate.
+        run = Epochs(name, args.seed, args.epochs, device, folder, later_wins_ties=True)
         network = train(task, run, args.alpha, args.beta)
         split = "dev" if args.dev_only else "test"
         results = evaluate(network, task, corpus, getattr(task.splits, split))

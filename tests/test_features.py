@@ -72,6 +72,13 @@ def test_weighting_of_ready_made_counts_is_sublinear_tf_idf():
     assert weighting(rows).counts.tolist() == pytest.approx(expected[dense > 0], abs=1e-6)
 
 
+def test_a_features_scale_is_its_log_count_ratio_between_two_classes():
+    rows = Rows.from_lists([[0, 1], [0, 1], [0, 2], [0, 3]], [[1, 1]] * 4)
+    weighting = Weighting(4)
+    weighting.favour_telling(rows, np.arange(4), np.array([1, 1, 0, 0]))
+    assert (weighting.scales - 0.1).exp().tolist() == pytest.approx([1, 3 / 1, 2 / 1, 2 / 1])
+
+
 def test_private_layers_equal_one_layer_for_each_domain():
     layers = PrivateLayers(domains=2, inputs=3, outputs=4, dropout=0)
     for parameter in layers.parameters():
