@@ -19,7 +19,7 @@ USUAL_NAMES = {
     ],
     "label": ["label", "labels class sentiment polarity intent emotion", "target y rating stars",
               "category topic"],
-    "domain": ["domain", "domains dataset corpus genre", "productcategory category topic",
+    "domain": ["domain", "domains dataset corpus genre", "productcategory", "category topic",
                "source"],
 }  # fmt: skip
 NO_DELIMITER = "\x1f"  # for a file of one column

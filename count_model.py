@@ -30,6 +30,11 @@ class Inputs:
     def take(self, index: np.ndarray) -> "Inputs":
         return Inputs(self.counts.take(index), self.domains[index], self.encoded[index])
 
+    def hide_domains(self, share: float) -> "Inputs":
+        """The same rows, with a random share of them as if from an unseen domain."""
+        hidden = torch.rand(len(self), device=self.domains.device) < share
+        return replace(self, domains=self.domains.masked_fill(hidden, UNSEEN))
+
     def to(self, device: torch.device) -> "Inputs":
         return Inputs(self.counts.to(device), self.domains.to(device), self.encoded.to(device))
 

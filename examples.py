@@ -90,8 +90,7 @@ class Examples:
             raise UserError(f"{path}: no row has {lacking}")
         self._check_columns(table, start)
         self.columns = table.roles | self.columns
-        roles = ", ".join(f"{role} from {column!r}" for role, column in table.roles.items())
-        self.notes.append(f"{path} ({table.encoding}): {len(self.texts) - start} rows; {roles}")
+        self.notes.append(table.describe(len(self.texts) - start))
         for reason, count in table.skipped.items():
             line = f" (first at line {first_lines[reason]})" if reason in first_lines else ""
             self.notes.append(f"  {count} skipped: {reason}{line}")
@@ -140,10 +139,9 @@ def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
         alike = stems[canonical(path.stem)] > 1
         name = f"{path.absolute().parent.name}-{path.name}" if alike else path.stem
         table = examples.read(path, layout, name)
-        if layout.columns.get("domain"):
-            table.require("domain")
-    if "label" not in examples.columns:
-        table.require("label")
+    for role in ("label", "domain") if layout.columns.get("domain") else ("label",):
+        if role not in examples.columns:  # some of the files may lack it, but not all
+            table.require(role)
     if len(found := examples.label_names.usual()) < 2:
         raise UserError(
             f"{', '.join(map(str, paths))}: the label column {examples.columns['label']!r} holds "

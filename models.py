@@ -45,7 +45,7 @@ class MLP(nn.Module):
             self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:
-        assert rows.counts is not None
+        assert rows.counts is not None, "the MLP reads bags of features, not token ids"
         rows = replace(rows, counts=F.dropout(rows.counts, self.dropout, self.training))
         return self.layers(bag_linear(rows, self.weight, self.sparse) + self.bias)
 

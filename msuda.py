@@ -55,10 +55,10 @@ def train(run: Run) -> SharedPrivate:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
-    parser.add_argument("--target", nargs="+", metavar="NAME", help="default: each domain in turn")
+    parser.add_argument("--target", nargs="+", metavar="NAME", help="of --domains; default: each")
     parser.add_dense_adam()
     args = parser.parse(argv)
-    targets = choose("--target", args.target, args.domains)
+    targets = choose("--target, one of --domains,", args.target, args.domains)
     reviews = data.load_amazon(args.domains, args.data, args.sample)
     datasets = [reviews.adaptation(target) for target in targets]
     run_trials("msuda", train, datasets, args, constants(globals()), PAPER)

@@ -109,12 +109,15 @@ def main(argv: Sequence[str] | None = None) -> None:
             notice("With no --as-domain, the shared features are used alone.")
         counts = label_table(model, table, args)
 
-    notes = [f"Labelled {counts['rows']} rows of {table.name} ({table.encoding})"]
-    notes += [f"{counts['empty']} had no text, so theirs is a guess"] * bool(counts["empty"])
-    notes += [f"{count} lines skipped: {reason}" for reason, count in table.skipped.items()]
-    notice("; ".join(notes) + ".")
+    notice(f"Labelled {table.describe(counts['rows'])}")
+    if not (model.header or args.no_header or table.header_line or table.is_json or not args.file):
+        notice("  read with no header, as in training; if it has one, give --text a column's name")
+    if counts["empty"]:
+        notice(f"  {counts['empty']} with no text, for which the label is a guess")
+    for reason, count in table.skipped.items():
+        notice(f"  {count} skipped: {reason}")
     if counts["labelled"]:
-        unknown = f" ({counts['unknown']} have a label that training never saw)"
+        unknown = f" ({counts['unknown']} with a label that training never saw)"
         print(
             f"accuracy {100 * counts['right'] / counts['labelled']:.2f}% on {counts['labelled']} "
             f"labelled rows{unknown * bool(counts['unknown'])}",

@@ -27,6 +27,7 @@ from tables import Value
 FORMAT = 1
 MANIFEST = "model.json"
 PART = re.compile(r"weights-[0-9a-f]{16}\.safetensors|encoder-[0-9a-f]{16}(\.partial)?")
+DESCRIBED = dict(labels=list, domains=list, unlabelled_domains=list, columns=dict, header=bool)
 CHUNK = 1024  # texts turned into features at once
 
 
@@ -55,11 +56,16 @@ class Model:
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
         texts = list(texts)
-        one = isinstance(domain, str) or not isinstance(domain, Iterable)
-        names = [domain] * len(texts) if one else list(domain)  # type: ignore[arg-type]
+        for row, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"texts[{row}] is {text!r}, not a string; use '' for a gap")
+        if isinstance(domain, Iterable) and not isinstance(domain, str):
+            names = list(domain)
+        else:
+            names = [domain] * len(texts)
         if len(names) != len(texts):
             raise ValueError(f"{len(texts)} texts, but {len(names)} domains")
-        domains = self._number(names)  # type: ignore[arg-type]
+        domains = self._number(names)
         probabilities = np.empty((len(texts), len(self.labels)), np.float32)
         for start in range(0, len(texts), CHUNK):
             part = slice(start, start + CHUNK)
@@ -78,7 +84,7 @@ class Model:
         if unseen and not self._warned:
             self._warned = True
             notice(
-                f"Training never saw the domain {unseen[0]!r}: it, and any other new domain, uses "
+                f"Training never saw the domain {str(unseen[0])!r}: like any new one, it uses "
                 f"the shared features alone. Trained on: {', '.join(self.domains[:20])}."
             )
         return torch.tensor([known.get(key, UNSEEN) for key in keys], dtype=torch.long)
@@ -103,12 +109,11 @@ class Model:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-DESCRIBED = "labels", "domains", "unlabelled_domains", "columns", "header"
-
-
 def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Model:
     """The model that `train.py` saved in `folder`, wherever it was trained."""
     folder = Path(folder).expanduser()
+    if folder.is_file():
+        raise UserError(f"{folder} is a file: the model's folder comes first, then the table")
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "resume").is_dir()
         cure = "repeat the training command to finish it" if unfinished else "name train.py's --out"
@@ -132,6 +137,8 @@ def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Model:
             network = CountModel(**manifest["network"])
         network.load_state_dict(tensors, assign=True)
         described = {name: manifest[name] for name in DESCRIBED}
+        if wrong := [name for name, kind in DESCRIBED.items() if type(described[name]) is not kind]:
+            raise ValueError(f"{wrong[0]!r} in {MANIFEST} is not as it was written")
         sizes = len(described["labels"]), len(described["domains"])
         if sizes != (network.config["classes"], network.config["domains"]):
             raise ValueError("its labels or domains do not match its weights")

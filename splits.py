@@ -53,13 +53,13 @@ def hold_out(
 
     rows = np.random.RandomState(seed).permutation(np.flatnonzero(labelled & (side[text] != TEST)))
     cell = domains * (labels.max() + 1) + labels
-    anchors = text[rows[np.unique(cell[rows], return_index=True)[1]]]
-    rows = rows[np.sort(np.unique(text[rows], return_index=True)[1])]  # one row for each text
-    rows = rows[np.argsort(cell[rows], kind="stable")]
-    rows = rows[~np.isin(text[rows], anchors)]
+    firsts = rows[np.sort(np.unique(text[rows], return_index=True)[1])]  # one row for each text
+    firsts = firsts[np.argsort(cell[firsts], kind="stable")]
     # One pattern runs on through all the cells, so that small ones get their share between them.
     pattern = np.where((PATTERN == TEST) & (given_test > 0), TRAIN, PATTERN)
-    side[text[rows]] = np.resize(pattern, len(rows))
+    side[text[firsts]] = np.resize(pattern, len(firsts))
+    starved = rows[~np.isin(cell[rows], cell[rows[side[text[rows]] == TRAIN]])]
+    side[text[starved[np.unique(cell[starved], return_index=True)[1]]]] = TRAIN
 
     part = side[text]
     part[(part != TRAIN) & ~labelled] = UNUSED

@@ -78,6 +78,12 @@ class Table:
                 + (", with --no-header if that line is a row" if self.header_line else "")
             )
 
+    def describe(self, rows: int) -> str:
+        """How the file was read."""
+        roles = ", ".join(f"{role} from {column!r}" for role, column in self.roles.items())
+        header = "" if self.header_line or self.is_json else ", no header"
+        return f"{self.name} ({self.encoding}{header}): {rows} row{'s' * (rows != 1)}; {roles}"
+
     def _value(self, line: int, cells: Mapping[str, Any], column: str | None) -> Value | None:
         value = None if column is None else cells.get(column)
         if isinstance(value, list | dict):

@@ -7,16 +7,16 @@ python train.py --sample --out model/
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+import checkpoints
 import machine
 import scores
-from checkpoints import FORMAT, Folder, Record
-from count_model import UNSEEN, CountModel
+from checkpoints import Folder, Record
+from count_model import CountModel
 from encode import Encoder
 from epochs import Epochs
 from errors import UserError, notice, one_line_errors
@@ -70,8 +70,7 @@ def train(task: Task, run: Epochs, alpha: float = ALPHA, beta: float = BETA) -> 
     )  # fmt: skip
     for progress, (inputs, labels) in steps:
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - progress)
-        hidden = torch.rand(len(inputs), device=run.device) < HIDE_DOMAIN
-        joined = model.features(replace(inputs, domains=inputs.domains.masked_fill(hidden, UNSEEN)))
+        joined = model.features(inputs.hide_domains(HIDE_DOMAIN))
         logits = model.classifier(joined)
         j_c = classification_loss(logits, labels)
         j_d = margin_discrepancy(auxiliary(joined), logits, beta=beta)
@@ -102,8 +101,8 @@ def check_out(out: Path | None, overwrite: bool) -> None:
         raise UserError(f"--out {out} is a file; name a folder")
     elif (out / MANIFEST).exists() and not overwrite:
         raise UserError(f"{out} holds a finished model: pass --overwrite, or another --out")
-    elif (out / "results.json").exists() and not (out / MANIFEST).exists() and not overwrite:
-        raise UserError(f"{out} holds another run's results.json: pass another --out")
+    elif (out / "results.json").exists() and not (out / MANIFEST).exists():
+        raise UserError(f"{out} holds a results.json but no model: move it, or pass another --out")
 
 
 @contextmanager
@@ -168,7 +167,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             Model(network, ngrams, encoder, **corpus.description()).save(args.out)
             history = run.history()
             provenance = {key: history[key] for key in ("versions", "hardware")}
-            head = {"format": FORMAT, "settings": settings, "split": split}
+            head = {"format": checkpoints.FORMAT, "settings": settings, "split": split}
             write_json(args.out / "results.json", head | results | provenance | {"runs": [history]})
             notice(f"Saved the model in {args.out}.")
 

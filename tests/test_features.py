@@ -109,11 +109,12 @@ def test_every_row_goes_one_way_and_no_text_is_on_two_sides(extra, seed, given_t
 
 
 def test_each_domain_and_class_gives_a_tenth_and_a_lone_row_trains():
-    cells = [(0, 0)] * 201 + [(0, 1)] * 51 + [(1, 0)] * 101 + [(1, 2)]
+    cells = [(0, 0)] * 200 + [(0, 1)] * 10 + [(1, 0)] * 100 + [(1, 1)] * 10
+    cells += [(2, label) for label in range(10)]
     domains, labels = map(np.array, zip(*cells, strict=True))
     splits = hold_out(list(map(str, range(len(cells)))), labels, domains, 0)
     for part in (splits.dev, splits.test):
-        assert Counter(cells[row] for row in part) == {(0, 0): 20, (0, 1): 5, (1, 0): 10}
+        assert Counter(cells[row] for row in part) == {(0, 0): 20, (0, 1): 1, (1, 0): 10, (1, 1): 1}
     with pytest.raises(UserError, match="too few"):
         hold_out(["a", "b", "a"], np.array([0, 1, 0]), np.zeros(3, int), 0)
 

@@ -169,6 +169,7 @@ def test_prediction_remembers_the_columns_of_a_file_without_a_header(quick, labe
     fit(tmp_path / "m", table, "--no-header", "--text", 2, "--label", 1)
     out, err = label(table, folder=tmp_path / "m")
     assert len(parsed(out)) == 300 and "on 300 labelled rows" in err and "never saw" not in err
+    assert "no header, as in training" in err and "text from '2'" in err
     with_header = write(tmp_path / "new.csv", [["text"], ["great"]])
     assert [row["text"] for row in parsed(label(with_header, folder=tmp_path / "m").out)] == [
         "great"
@@ -236,6 +237,12 @@ def test_an_interrupted_overwrite_keeps_the_model_and_then_resumes(
     assert weights(out) == weights(tmp_path / "whole") and not (out / "resume").exists()
 
 
+def test_overwrite_spares_results_that_belong_to_no_model(tmp_path, refusal):
+    (tmp_path / "results.json").write_text("mine")
+    assert "no model" in refusal(train.main, "--sample", "--out", tmp_path, "--overwrite")
+    assert files(tmp_path) == {"results.json": b"mine"}
+
+
 def test_a_crash_while_saving_leaves_the_old_model_whole(model, tmp_path, monkeypatch):
     out = shutil.copytree(VERSION_1, tmp_path / "model")
     before = load_model(out).predict(["great"], "cars")[1]
@@ -259,6 +266,7 @@ def edit_manifest(**changes):
         (edit_manifest(format=2), "newer mdat"),
         (edit_manifest(labels=["one"]), "do not match"),
         (edit_manifest(network={}), "damaged"),
+        (edit_manifest(columns=None), "damaged"),
         (edit_manifest(weights="../elsewhere"), "missing"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "model.json").unlink(), "no finished model"),

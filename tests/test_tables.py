@@ -120,6 +120,11 @@ def test_other_excel_encodings_are_detected_or_can_be_named(read, text, encoding
     assert read(content)[0][0] == read(content, Layout(encoding=encoding))[0][0] == text
 
 
+def test_category_is_the_label_unless_another_column_is(read):
+    assert read("text,category\na,b\n") == [("a", "b", None)]
+    assert read("text,category,stars\na,b,5\n") == [("a", "5", "b")]
+
+
 def test_a_json_label_may_first_appear_late(read):
     content = '{"text": "a"}\n' * 300 + '{"text": "b", "label": 0}\n{"text": "c", "label": NaN}'
     assert read(content)[-2:] == [("b", 0, None), ("c", None, None)]
