@@ -10,14 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from first_layers import bag_linear, convolve_max, embed
-from rows import Rows
+from rows import BLANK, Rows
 
 PREDICT_ROWS = 128  # rows scored at once; bounds the memory that prediction takes
 
 
-def uniform(*shape: int, fan_in: int) -> nn.Parameter:
-    """Weights drawn as `nn.Linear` and `nn.Conv1d` draw theirs."""
-    return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
+def uniform(*shape: int, bound: float) -> nn.Parameter:
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
 class MLP(nn.Module):
@@ -38,7 +37,7 @@ class MLP(nn.Module):
         super().__init__()
         self.dropout, self.sparse = dropout, sparse
         widths = [*hidden, outputs]
-        self.weight = uniform(inputs, widths[0], fan_in=inputs)
+        self.weight = uniform(inputs, widths[0], bound=inputs**-0.5)  # as nn.Linear
         self.bias = nn.Parameter(torch.zeros(widths[0]))
         self.layers = nn.Sequential()
         for width, following in pairwise(widths):
@@ -58,8 +57,8 @@ class CNN(nn.Module):
     ) -> None:
         super().__init__()
         self.widths, pooled = list(widths), len(widths) * kernels
-        mean_width = sum(widths) // len(widths)
-        self.weight = uniform(sum(widths), kernels, dimension, fan_in=mean_width * dimension)
+        # A fifth of nn.Conv1d's scale: at Adam's 1e-4, larger noise takes epochs to outgrow.
+        self.weight = uniform(sum(widths), kernels, dimension, bound=0.01)
         self.bias = nn.Parameter(torch.zeros(pooled))
         self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
 
@@ -186,13 +185,27 @@ class SharedPrivateCNN(SharedPrivate):
         private: int,
         dropout: float,
         classes: int = 2,
+        word_dropout: float = 0.0,
+        private_dropout: float = 0.0,
     ) -> None:
         def extractor(outputs: int) -> CNN:
             return CNN(vectors.shape[1], widths, kernels, outputs, dropout)
 
         super().__init__(extractor, domains, shared, private, dropout, classes)
         self.vectors = nn.Parameter(vectors.clone())  # (words, dimension); row BLANK stays zero
-        self.config |= dict(widths=list(widths), kernels=kernels)
+        self.config |= dict(
+            widths=list(widths),
+            kernels=kernels,
+            word_dropout=word_dropout,
+            private_dropout=private_dropout,
+        )
 
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
-        return super().features(embed(rows, self.vectors), sizes)
+        if self.training:  # a dropped word reads as an unknown one
+            dropped = torch.rand(len(rows.ids), device=self.device) < self.config["word_dropout"]
+            rows = replace(rows, ids=rows.ids.masked_fill(dropped, BLANK))
+        features = super().features(embed(rows, self.vectors), sizes)
+        shared, private = features.split([self.config["shared"], self.private_size], 1)
+        # Drops a row's whole private vector, so that the shared extractor goes on learning.
+        private = F.dropout1d(private, self.config["private_dropout"], self.training)
+        return torch.cat([shared, private], 1)

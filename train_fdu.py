@@ -22,7 +22,9 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 WIDTHS, KERNELS = (3, 4, 5), 200
-EPOCHS = 20  # our choice; development accuracy picks one of them
+# Our choices (docs/method.md).
+WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
+EPOCHS = 12  # development accuracy picks one of them
 
 PAPER = {
     "books": 88.1, "electronics": 88.8, "dvd": 91.0, "kitchen_housewares": 92.1, "apparel": 90.3,
@@ -37,8 +39,9 @@ def train(run: Run) -> SharedPrivate:
     args, dataset = run.args, run.dataset
     vectors = word_vectors(dataset.corpus(), dataset.vocabulary, args.embeddings)
     model = SharedPrivateCNN(
-        list(dataset.train), vectors, WIDTHS, KERNELS, SHARED, PRIVATE, DROPOUT
-    ).to(run.device)
+        list(dataset.train), vectors, WIDTHS, KERNELS, SHARED, PRIVATE, DROPOUT,
+        word_dropout=WORD_DROPOUT, private_dropout=PRIVATE_DROPOUT,
+    ).to(run.device)  # fmt: skip
     centroid = args.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)

@@ -64,6 +64,8 @@ class PlainSharedPrivate(nn.Module):
             vectors = fast.vectors.data.clone()
             self.embedding = nn.Embedding.from_pretrained(vectors, False, padding_idx=BLANK)
             plain = PlainCNN
+        self.word_dropout = fast.config.get("word_dropout", 0.0)
+        self.private_dropout = nn.Dropout1d(fast.config.get("private_dropout", 0.0))
         self.shared = plain(fast.shared)
         self.private = nn.ModuleDict(
             {d: plain(fast.private[i]) for i, d in enumerate(fast.domains)}
@@ -73,9 +75,12 @@ class PlainSharedPrivate(nn.Module):
     def features(self, groups: list[Group]) -> Tensor:
         features = []
         for domain, inputs, lengths in groups:
+            if self.training and self.word_dropout:
+                dropped = torch.rand(inputs.shape, device=inputs.device) < self.word_dropout
+                inputs = inputs.masked_fill(dropped, BLANK)
             inputs = self.embedding(inputs)
-            parts = self.shared(inputs, lengths), self.private[domain](inputs, lengths)
-            features.append(torch.cat(parts, 1))
+            private = self.private_dropout(self.private[domain](inputs, lengths))
+            features.append(torch.cat([self.shared(inputs, lengths), private], 1))
         return torch.cat(features).relu()
 
 

@@ -100,6 +100,19 @@ def test_a_domain_with_no_extractor_has_a_zero_private_vector():
     assert known[8:].any() and not unknown[8:].any()
 
 
+def test_training_drops_whole_words_and_whole_private_vectors():
+    vectors = torch.randn(WORDS, 6) * (torch.arange(WORDS) > 0)[:, None]
+    model = SharedPrivateCNN(
+        "a", vectors, (3,), 7, 8, 4, 0.0, word_dropout=0.2, private_dropout=0.4
+    )
+    model.private[0].layers[-1].bias.data.fill_(1)
+    blank = model.eval().features(Rows.from_lists([[0]]), {"a": 1})[0, :8]
+    features = model.train().features(Rows.from_lists([[5]] * 2000), {"a": 2000})
+    unread = (features[:, :8] - blank).abs().amax(1) < 1e-6
+    assert unread.float().mean().item() == pytest.approx(0.2, abs=0.03)
+    assert (features[:, 8:] == 0).all(1).float().mean().item() == pytest.approx(0.4, abs=0.03)
+
+
 def test_the_mlp_has_the_papers_size():
     model = SharedPrivateMLP([], 5000, (1000, 500), 128, 64, 0.4)
     count = lambda module: sum(p.numel() for p in module.parameters())  # noqa: E731
