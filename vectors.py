@@ -30,14 +30,17 @@ def word_vectors(corpus: Rows, vocabulary: Sequence[str], file: Path | None = No
     """A unit vector for each word, and zeros for BLANK: from `file`, or trained on `corpus`."""
     if len(vocabulary) < 2:
         raise UserError("the training text is too small: no word is frequent enough to learn")
-    return read_vectors(file, vocabulary) if file else word2vec(corpus, vocabulary)
+    if file:
+        return read_vectors(file, vocabulary)
+    return whiten(word2vec(corpus, vocabulary), corpus.ids.bincount(minlength=len(vocabulary)))
 
 
 def describe_vectors(file: Path | None) -> dict[str, object]:
     """The setting that says which vectors a run used."""
     if file and not file.is_file():
         raise UserError(f"--embeddings {file}: no such file")
-    return {"vectors": f"file with hash {pooch.file_hash(str(file))[:16]}" if file else WORD2VEC}
+    trained = WORD2VEC | {"whitened": True}
+    return {"vectors": f"file with hash {pooch.file_hash(str(file))[:16]}" if file else trained}
 
 
 def word2vec(corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
@@ -53,6 +56,23 @@ def word2vec(corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
         with atomic_write(path) as file:
             np.save(file, vectors)
     return _unit_length(vectors)
+
+
+def whiten(vectors: Tensor, counts: Tensor) -> Tensor:
+    """Unit vectors that vary as much in every direction, over words weighted by count ** 0.75.
+
+    Most of word2vec's variance is topic and grammar. At Adam's 1e-4, the kernels are slow to
+    find the faint directions that carry sentiment.
+    """
+    weights = counts.double() ** 0.75
+    weights[BLANK] = 0
+    weights /= weights.sum()
+    centred = vectors.double() - weights @ vectors.double()
+    variances, axes = torch.linalg.eigh(centred.T @ (centred * weights[:, None]))
+    scales = (variances + 1e-4 * variances.mean() + 1e-12).rsqrt()  # few words span few directions
+    table = F.normalize(centred @ (axes * scales) @ axes.T).float()
+    table[BLANK] = 0
+    return table
 
 
 def read_vectors(path: Path, vocabulary: Sequence[str]) -> Tensor:

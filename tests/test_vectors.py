@@ -80,3 +80,12 @@ def test_word2vec_is_cached_until_the_corpus_or_the_settings_change(tmp_path, mo
     assert trained([*texts, "the car"])[1]
     monkeypatch.setitem(vectors.WORD2VEC, "window", 2)
     assert trained(texts)[1]
+
+
+def test_whitening_evens_out_a_faint_direction_and_keeps_the_blank_zero():
+    table = torch.randn(2000, 3) * torch.tensor([10, 1, 0.3]) + 5
+    white = vectors.whiten(table, torch.ones(2000))
+    assert white.var(0).tolist() == pytest.approx([1 / 3] * 3, abs=0.03)
+    assert white.norm(dim=1).tolist() == pytest.approx([0] + [1] * 1999, abs=1e-5)
+    assert (white[:, 2].sign() == (table[:, 2] - 5).sign()).float().mean() > 0.95
+    assert vectors.whiten(torch.randn(3, 100), torch.ones(3)).isfinite().all()
