@@ -14,6 +14,7 @@ from rows import Rows
 
 UNSEEN = -1  # the domain of a row that gets no private vector
 ENCODED_DROPOUT = 0.5
+PRIVATE_SCALE = 0.5  # slows the private features, so that the shared ones learn what they can
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Weighting(nn.Module):
             share = frequency.sum().clamp(min=1) / total
             lift = torch.log(frequency / share + len(classes))  # smoothed towards no preference
             low, high = torch.minimum(low, lift), torch.maximum(high, lift)
-        self.scales *= high - low + 0.1
+        self.scales *= (high - low + 0.1).to(self.scales.device)
 
     def _frequency(self, counts: Rows, rows: np.ndarray) -> Tensor:
         """How many of the rows have each feature."""
@@ -141,11 +142,10 @@ class CountModel(nn.Module):
         self.private = PrivateLayers(domains, private_features, private, dropout)
         self.classifier = self.auxiliary()
 
-    def fit_scales(self, inputs: Inputs, rows: np.ndarray, kinds: np.ndarray | None = None) -> None:
-        """Take the idf, and the encoder's mean and overall spread, from these rows."""
-        self.weighting.fit(inputs.counts, rows, kinds)
+    def standardise(self, encoded: Tensor) -> None:
+        """Take the mean and the overall spread of the encoder's features from these."""
         if len(self.mean):
-            spread, mean = torch.std_mean(inputs.encoded[rows], 0, correction=0)
+            spread, mean = torch.std_mean(encoded, 0, correction=0)
             self.mean.copy_(mean)
             self.spread.copy_(spread.square().mean().sqrt().clamp(min=1e-6))
 
@@ -158,7 +158,8 @@ class CountModel(nn.Module):
         rows = self.weighting(inputs.counts)
         encoded = (inputs.encoded - self.mean) / self.spread
         encoded = F.dropout(encoded, ENCODED_DROPOUT, self.training)
-        return torch.cat([self.shared(rows), encoded, self.private(rows, inputs.domains)], 1)
+        private = PRIVATE_SCALE * self.private(rows, inputs.domains)
+        return torch.cat([self.shared(rows), encoded, private], 1)
 
     @torch.no_grad()
     def predict(self, inputs: Inputs, rows: np.ndarray | None = None) -> np.ndarray:

@@ -46,7 +46,11 @@ class Encoder:
     def encode(self, texts: Sequence[str]) -> Tensor:
         """(texts, dimension). The encoder cuts a long text off at its own limit."""
         tidy = [" ".join(text.encode(errors="replace").decode().split()) for text in texts]
-        return torch.from_numpy(np.asarray(self.model.encode(tidy, show_progress_bar=False)))
+        longest = max(map(len, tidy), default=0) + 1
+        on_cpu = self.model.device.type == "cpu"  # where a batch should fit the cache
+        size = int(np.clip(4000 // longest, 2, 32)) if on_cpu else 32
+        vectors = self.model.encode(tidy, batch_size=size, show_progress_bar=False)
+        return torch.from_numpy(np.asarray(vectors))
 
     def encode_cached(self, texts: Sequence[str]) -> Tensor:
         """`encode`, computing only the texts that the cache lacks."""

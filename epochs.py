@@ -1,6 +1,5 @@
 """Drives a training loop through its epochs: progress, choosing the best epoch, and resuming."""
 
-import operator
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -22,15 +21,8 @@ class Epochs:
     """One seed's training, from its last checkpoint in `folder` to its last epoch."""
 
     def __init__(
-        self,
-        name: str,
-        seed: int,
-        epochs: int,
-        device: torch.device,
-        folder: Folder,
-        later_wins_ties: bool = False,
+        self, name: str, seed: int, epochs: int, device: torch.device, folder: Folder
     ) -> None:
-        self._better = operator.ge if later_wins_ties else operator.gt
         self.name, self.seed, self.epochs = name, seed, epochs
         self.device, self.folder = device, folder
         self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
@@ -45,11 +37,13 @@ class Epochs:
         dev_accuracy: Callable[[], float],
         model: nn.Module,
         *others: Part,
+        last: int | None = None,
     ) -> Iterator[tuple[float, Item]]:
         """Every step's share of the training done, and its batch; `length` steps an epoch.
 
         Between epochs this scores `model` on development data, and checkpoints it with `others`.
-        At the end, `model` has the weights of the epoch with the best score.
+        At the end, `model` has the weights of the epoch with the best score, the earlier on a
+        tie. With `last`, only that many final epochs compete, and the later wins a tie.
         """
         parts = (model, *others)
         self._resume(parts)
@@ -59,12 +53,13 @@ class Epochs:
                 started = time.perf_counter()
                 # Seeding each epoch means that a checkpoint needs no generator's state.
                 torch.manual_seed(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0])
-                model.train()
                 steps = range(epoch * length, (epoch + 1) * length)
-                for step, batch in zip(steps, batches(steps), strict=True):
+                drawn = batches(steps)  # which may use the model, in evaluation mode
+                model.train()
+                for step, batch in zip(steps, drawn, strict=True):
                     yield step / total, batch
                     bar.update()
-                self._end_epoch(model, dev_accuracy, epoch + 1)
+                self._end_epoch(model, dev_accuracy, epoch + 1, last)
                 self.seconds += time.perf_counter() - started
                 self._save(parts)
                 with tqdm.external_write_mode():
@@ -81,7 +76,7 @@ class Epochs:
             "name": self.name,
             "seed": self.seed,
             "epoch": self.best["epoch"],
-            "dev_accuracy": max(self.curves["dev_accuracy"]),
+            "dev_accuracy": self.curves["dev_accuracy"][self.best["epoch"] - 1],
             "curves": self.curves,
             "seconds": round(self.seconds, 1),
             "peak_memory_mb": machine.peak_memory_mb(),
@@ -89,7 +84,9 @@ class Epochs:
             "hardware": machine.hardware(self.device),
         }
 
-    def _end_epoch(self, model: nn.Module, dev_accuracy: Callable[[], float], epoch: int) -> None:
+    def _end_epoch(
+        self, model: nn.Module, dev_accuracy: Callable[[], float], epoch: int, last: int | None
+    ) -> None:
         losses = torch.stack(self._losses).double().mean(0)
         self._losses.clear()
         if not all(values.isfinite().all() for values in (losses, *model.parameters())):
@@ -98,7 +95,8 @@ class Epochs:
                 "use a smaller --alpha or --beta, and keep the ramp"
             )
         accuracy = round(dev_accuracy(), 4)
-        if self._better(accuracy, max(self.curves["dev_accuracy"], default=-1)):
+        rivals = self.curves["dev_accuracy"][max(0, self.epochs - (last or self.epochs)) :]
+        if all(accuracy >= rival if last else accuracy > rival for rival in rivals):
             weights = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
             self.best = {"epoch": epoch, "weights": weights}
         for curve, value in zip(self.curves.values(), (accuracy, *losses.tolist()), strict=True):
@@ -109,7 +107,7 @@ class Epochs:
         left = tqdm.format_interval(self.seconds / epoch * (self.epochs - epoch))
         return (
             f"{self.name}  epoch {epoch}/{self.epochs}  J_C {j_c:.3f}  J_D {j_d:.3f}  "
-            f"development {dev:.2f} (best: epoch {self.best['epoch']})  {left} left"
+            f"development {dev:.2f} (keeping epoch {self.best['epoch']})  {left} left"
         )
 
     def _save(self, parts: Sequence[Part]) -> None:

@@ -83,6 +83,17 @@ def ramp(progress: float) -> float:
     return 0.1 * (2 / (1 + torch.e ** (-10 * progress)) - 1)
 
 
+def soft_label_loss(
+    logits: torch.Tensor, targets: torch.Tensor, domains: torch.Tensor | None = None
+) -> torch.Tensor:
+    """J_C for guessed labels: `targets` is (rows, classes) probabilities, and gets no gradient.
+
+    Rows whose targets are all zero are skipped.
+    """
+    losses = -(targets.detach() * _log_softmax(logits)).sum(-1)
+    return _sum_of_means(losses, domains, counted=targets.any(-1))
+
+
 def l1_classification_loss(
     auxiliary_logits: torch.Tensor,
     logits: torch.Tensor,

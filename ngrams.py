@@ -12,7 +12,10 @@ import torch
 
 from rows import Rows, offsets_of
 
-BITS = 23  # of a hash; one more bit is set on character n-grams
+BITS = 24  # of a hash; one more bit is set on character n-grams
+# Where a word n-gram's later words stand, counted from its first: pairs, triples, and pairs
+# with a gap, which catch "not ... good". Gaps of one and of two words count as the same n-gram.
+WORD_SHAPES = ((1,), 0), ((1, 2), 0), ((2,), 1), ((3,), 1)  # (places, salt)
 CHARACTER_SIZES = 3, 4, 5
 BATCH_CHARACTERS = 100_000  # hashed at once
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -39,21 +42,21 @@ class Ngrams:
         self._ids[hashes] = np.arange(1, len(hashes) + 1)
 
     @staticmethod
-    def fit(texts: Sequence[str], most: int) -> "Ngrams":
-        """The `most` word n-grams, and as many character ones, that the most texts hold.
+    def fit(texts: Sequence[str], words: int, characters: int) -> "Ngrams":
+        """Up to this many word n-grams and character n-grams: those that the most texts hold.
 
         They are listed from the commonest down. A character n-gram needs two texts.
         """
         frequency = np.zeros(2 << BITS, np.int32)
         for batch in _batches(texts):
-            rows, hashes = _hash(batch)
+            rows, hashes = _hash(batch, characters > 0)
             pairs, _ = np.unique(rows << (BITS + 1) | hashes, return_counts=True)
             np.add.at(frequency, pairs & ((2 << BITS) - 1), np.int32(1))
         found = np.flatnonzero(frequency)
         found = found[np.argsort(-frequency[found], kind="stable")]
         word = found >> BITS == 0
         character = ~word & (frequency[found] > 1)
-        keep = word & (word.cumsum() <= most) | character & (character.cumsum() <= most)
+        keep = word & (word.cumsum() <= words) | character & (character.cumsum() <= characters)
         return Ngrams(found[keep].astype(np.int32))
 
     @property
@@ -63,9 +66,9 @@ class Ngrams:
 
     def count(self, texts: Sequence[str]) -> Rows:
         """Each text's counts, capped at 255: five bytes an entry, as these fill the memory."""
-        parts = []
+        parts, characters = [], bool(self.kinds.any())
         for batch in _batches(texts):
-            rows, hashes = _hash(batch)
+            rows, hashes = _hash(batch, characters)
             ids = self._ids[hashes]
             pairs, counts = np.unique((rows << 32 | ids)[ids > 0], return_counts=True)
             parts.append(
@@ -90,7 +93,7 @@ def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def _hash(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _hash(texts: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
     """The row and the hash of every n-gram in `texts`, each of which starts and ends in a space.
 
     A word is a run of letters and digits. Any other character is a word by itself, and so is
@@ -102,7 +105,7 @@ def _hash(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     kinds[codes] = 1
     present = np.flatnonzero(kinds)
     kinds[present] = [_kind(code) for code in present.tolist()]
-    kind, codes = kinds[codes], codes.astype(np.uint64)
+    kind = kinds[codes]
 
     joins = (kind == LETTER) & (np.roll(kind, 1) == LETTER)
     inside = np.flatnonzero(kind != SPACE)
@@ -110,12 +113,17 @@ def _hash(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     place = np.arange(len(inside)) - first.repeat(np.diff(first, append=len(inside)))
     words = np.add.reduceat(_mix(codes[inside] | place.astype(np.uint64) << np.uint64(32)), first)
     word_row = row[inside[first]]
-    paired = word_row[1:] == word_row[:-1]
-    rows = [word_row, word_row[1:][paired]]
-    hashes = [_bucket(words), _bucket((_mix(words[:-1]) + words[1:])[paired])]
+    rows, hashes = [word_row], [_bucket(words)]
+    for places, salt in WORD_SHAPES:
+        starts = np.flatnonzero(word_row[places[-1] :] == word_row[: -places[-1]])
+        grams = words[starts] + np.uint64(salt)
+        for later in places:
+            grams = _mix(grams) + words[starts + later]
+        rows.append(word_row[starts])
+        hashes.append(_bucket(grams))
 
-    grams = codes
-    for size in range(2, max(CHARACTER_SIZES) + 1):
+    grams = codes.astype(np.uint64)
+    for size in range(2, max(CHARACTER_SIZES) + 1 if characters else 0):
         grams = grams[:-1] * MULTIPLIER + codes[size - 1 :]
         if size in CHARACTER_SIZES:
             whole = row[size - 1 :] == row[: len(grams)]

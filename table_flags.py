@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from columns import USUAL_NAMES, Layout
 from errors import UserError
 
+TABLE_FLAGS = *USUAL_NAMES, "no_domain", "no_header", "encoding", "delimiter"
+
 
 def add_table_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the table (seldom needed)").add_argument

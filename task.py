@@ -1,28 +1,25 @@
-"""A user's tables, made ready to train on: split, turned into features, and drawn in batches."""
+"""What `train.py` trains on: rows as features, with their labels and splits, drawn in batches."""
 
-import hashlib
-from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from count_model import UNSEEN, Inputs
+from count_model import UNSEEN, CountModel, Inputs
 from data import shuffled
 from encode import Encoder
+from epochs import Epochs
 from errors import UserError
-from examples import read_examples, sample_examples
-from losses import UNLABELLED
 from ngrams import Ngrams
-from splits import Splits, hold_out
-from table_flags import layout_from
+from rows import Rows
+from splits import Splits
 
-MOST_NGRAMS = 1 << 17  # of words, and as many of characters
+WORD_NGRAMS, CHARACTER_NGRAMS = 1 << 19, 1 << 17  # at most
+LONG_TEXT = 300  # characters; where the median text is longer, character n-grams add only time
 VOCABULARY_ROWS = 100_000  # a larger table's n-grams are chosen from a sample of this size
+EVEN_CLASSES = 1.25  # largest over smallest; beyond it, self-training only feeds the largest
 
 
 @dataclass(frozen=True)
@@ -31,94 +28,82 @@ class Task:
 
     inputs: Inputs
     labels: np.ndarray
+    domain_of: np.ndarray  # unlike `inputs.domains`, it tells the unlabelled domains apart
     splits: Splits
+    guessed: np.ndarray  # the unlabelled rows that batches draw on
     classes: int
     kinds: np.ndarray  # 0 or 1 for each feature; each kind is scaled to unit length by itself
 
+    def dev_accuracy(self, model: CountModel) -> float:
+        rows = self.splits.dev
+        return 100 * float(np.mean(model.predict(self.inputs, rows).argmax(1) == self.labels[rows]))
+
     def batches(
-        self, size: int, seed: int, steps: range, device: torch.device
-    ) -> Iterator[tuple[Inputs, Tensor]]:
-        """`size` labelled rows a step and, where there are any, a quarter as many unlabelled."""
-        pools = (self.splits.train, size), (self.splits.unlabelled, size // 4)
-        orders = [
-            pool[shuffled(len(pool), steps.start * n, steps.stop * n, seed, n)].reshape(-1, n)
-            for pool, n in pools
-            if len(pool)
-        ]
-        for rows in np.concatenate(orders, 1):
-            labels = torch.from_numpy(self.labels[rows]).to(device, non_blocking=True)
-            yield self.inputs.take(rows).to(device), labels
+        self, sizes: tuple[int, int], guesses: np.ndarray, run: Epochs, steps: range
+    ) -> Iterator[tuple[Inputs, Tensor, Tensor]]:
+        """Each step's rows, their labels, and their `guesses`, which are zero on labelled rows.
+
+        `sizes` is the number of labelled rows in a step, and of unlabelled ones.
+        """
+
+        def draw(rows: int, size: int, key: int) -> np.ndarray:
+            order = shuffled(max(rows, 1), steps.start * size, steps.stop * size, run.seed, key)
+            return order.reshape(len(steps), size)
+
+        orders = draw(len(self.splits.train), sizes[0], 0), draw(len(self.guessed), sizes[1], 1)
+        for labelled, guessed in zip(*orders, strict=True):
+            rows = np.concatenate([self.splits.train[labelled], self.guessed[guessed]])
+            soft = np.pad(guesses[guessed], ((len(labelled), 0), (0, 0))).astype(np.float32)
+            labels, targets = (
+                torch.from_numpy(part).to(run.device, non_blocking=True)
+                for part in (self.labels[rows], soft)
+            )
+            yield self.inputs.take(rows).to(run.device), labels, targets
 
 
-class Corpus:
-    """The rows that the flags name, and their splits. Prints what it read."""
+def count_task(
+    counts: Rows,
+    kinds: np.ndarray,
+    labels: np.ndarray,
+    domain_of: np.ndarray,
+    splits: Splits,
+    classes: int,
+) -> Task:
+    """Each domain with labels gets a private extractor, in the order of the domains' numbers."""
+    trained = np.unique(domain_of[splits.train])
+    private = np.full(domain_of.max() + 1, UNSEEN)
+    private[trained] = np.arange(len(trained))
+    inputs = Inputs(counts, torch.from_numpy(private[domain_of]), torch.empty(len(counts), 0))
+    # A domain with labels of its own gains from guessed ones only where there are too few
+    # features for the model to learn its guesses by heart.
+    guessed = splits.unlabelled
+    if len(guessed) < len(kinds):
+        guessed = guessed[private[domain_of[guessed]] == UNSEEN]
+    sizes = np.bincount(labels[splits.train], minlength=classes)
+    if sizes.max() > EVEN_CLASSES * sizes.min():
+        guessed = guessed[:0]
+    return Task(inputs, labels, domain_of, splits, guessed, classes, kinds)
 
-    def __init__(self, args: Namespace) -> None:
-        layout = layout_from(args)
-        self.examples = sample_examples() if args.sample else read_examples(args.files, layout)
-        examples, own = self.examples, len(self.examples.texts)
-        print(examples.describe())
-        # Labels and domains that only a test file has are numbered after these.
-        self.labels = examples.label_names.usual()
-        self.domains = [str(name) for name in examples.domain_names.usual()]
-        self.columns, self.header = dict(examples.columns), not args.no_header
-        self.columns |= {"domain": ""} if args.no_domain else {}
-        if args.test:
-            self._add_test(args.test, args)
-        self.scored_domains = self.domains + [
-            str(name) for name in examples.domain_names.usual()[len(self.domains) :]
-        ]
-        self.label_of, self.domain_of = np.array(examples.labels), np.array(examples.domains)
-        given = len(examples.texts) - own
-        self.splits = hold_out(examples.texts, self.label_of, self.domain_of, args.seed, given)
-        print(self.splits.describe(), flush=True)
-        if len(set(self.label_of[self.splits.train])) < 2:
-            raise UserError("without the rows that repeat a test text, one class is left to learn")
-        self.trained = np.unique(self.domain_of[self.splits.train])  # the domains with labels
 
-    def _add_test(self, path: Path, args: Namespace) -> None:
-        examples = self.examples
-        own, notes = len(examples.texts), len(examples.notes)
-        domain = self.domains[0] if len(self.domains) == 1 else path.stem
-        examples.read(path, replace(layout_from(args), trained=self.columns), domain).require(
-            "label"
-        )
-        if set(examples.labels[own:]) == {UNLABELLED}:
-            raise UserError(f"{path}: no row has a label, so it cannot be the test set")
-        print("\n".join(examples.notes[notes:]))
-        if new := examples.label_names.usual()[len(self.labels) :]:
-            print(f"  labels that training lacks, which count as errors: {new}")
-        if new := examples.domain_names.usual()[len(self.domains) :]:
-            print(f"  domains that training lacks, which get the shared features alone: {new}")
-
-    def description(self) -> dict[str, Any]:
-        """What a saved model remembers of its table."""
-        domains = [self.domains[number] for number in self.trained]
-        return {
-            "labels": self.labels,
-            "domains": domains,
-            "unlabelled_domains": [name for name in self.domains if name not in domains],
-            "columns": self.columns,
-            "header": self.header,
-        }
-
-    def digest(self) -> str:
-        """A hash of everything that was read, whatever the files are called."""
-        digest = hashlib.sha256(ascii([self.labels, self.domains, len(self.splits.test)]).encode())
-        examples = self.examples
-        for row in zip(examples.texts, examples.labels, examples.domains, strict=True):
-            digest.update(ascii(row).encode())
-        return digest.hexdigest()[:16]
-
-    def task(self, encoder: Encoder | None) -> tuple[Task, Ngrams]:
-        """The rows as features. No development or test row has a say in which n-grams count."""
-        texts = self.examples.texts
-        seen = np.random.RandomState(0).permutation(self.splits.seen)[:VOCABULARY_ROWS]
-        ngrams = Ngrams.fit([texts[row] for row in seen], MOST_NGRAMS)
-        if not len(ngrams.hashes):
-            raise UserError("the texts hold no words")
-        private = np.full(self.domain_of.max() + 1, UNSEEN)
-        private[self.trained] = np.arange(len(self.trained))
-        encoded = encoder.encode_cached(texts) if encoder else torch.empty(len(texts), 0)
-        inputs = Inputs(ngrams.count(texts), torch.from_numpy(private[self.domain_of]), encoded)
-        return Task(inputs, self.label_of, self.splits, len(self.labels), ngrams.kinds), ngrams
+def text_task(
+    texts: Sequence[str],
+    labels: np.ndarray,
+    domain_of: np.ndarray,
+    splits: Splits,
+    classes: int,
+    encoder: Encoder | None,
+) -> tuple[Task, Ngrams]:
+    """Texts as features. No development or test row has a say in which n-grams count."""
+    seen = [texts[row] for row in np.random.RandomState(0).permutation(splits.seen)]
+    short = np.median([len(text) for text in seen]) <= LONG_TEXT
+    ngrams = Ngrams.fit(seen[:VOCABULARY_ROWS], WORD_NGRAMS, CHARACTER_NGRAMS if short else 0)
+    if not len(ngrams.hashes):
+        raise UserError("the texts hold no words")
+    task = count_task(ngrams.count(texts), ngrams.kinds, labels, domain_of, splits, classes)
+    if encoder:
+        rows = np.concatenate([splits.train, task.guessed, splits.dev, splits.test])
+        vectors = encoder.encode_cached([texts[row] for row in rows])
+        encoded = vectors.new_zeros(len(texts), vectors.shape[1])
+        encoded[rows] = vectors
+        task = replace(task, inputs=replace(task.inputs, encoded=encoded))
+    return task, ngrams

@@ -21,7 +21,7 @@ from splits import hold_out
 
 
 def counts_by_kind(text):
-    vocabulary = Ngrams.fit([text, text], 10_000)
+    vocabulary = Ngrams.fit([text, text], 10_000, 10_000)
     rows = vocabulary.count([text])
     kinds = vocabulary.kinds[rows.ids]
     return [sorted(rows.counts[kinds == kind].tolist()) for kind in (0, 1)]
@@ -40,11 +40,18 @@ def test_words_and_character_ngrams_are_counted_in_any_script(words):
     text = " ".join(words) if words[0] == "ab" else "".join(words)
     padded = f" {text} "
     characters = Counter(padded[i : i + n] for n in (3, 4, 5) for i in range(len(padded) - n + 1))
-    pairs = Counter([*words, *zip(words, words[1:], strict=False)])  # noqa: RUF007
-    assert counts_by_kind(text) == [sorted(pairs.values()), sorted(characters.values())]
+    grams = Counter(tuple(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words) - n + 1))
+    grams.update((a, "...", b) for i, a in enumerate(words) for b in words[i + 2 : i + 4])
+    assert counts_by_kind(text) == [sorted(grams.values()), sorted(characters.values())]
 
 
-VOCABULARY = Ngrams.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], 100)
+def test_a_pair_with_a_gap_is_one_ngram_whatever_fills_the_gap():
+    vocabulary = Ngrams.fit(["not very good"], 100, 0)
+    texts = ["not x good", "not x y good", "not x y z good", "not good", "good x not"]
+    assert vocabulary.count(texts).lengths.tolist() == [3, 3, 2, 2, 2]
+
+
+VOCABULARY = Ngrams.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], 100, 100)
 
 
 @given(st.lists(st.text("ab 好!\n\0\ud800", max_size=12), max_size=6))
@@ -58,7 +65,7 @@ def test_a_texts_counts_do_not_depend_on_its_neighbours_or_its_case(texts):
 
 
 def test_the_commonest_ngrams_are_kept():
-    vocabulary = Ngrams.fit(["x", "y", "y", "z", "z", "z"], most=2)
+    vocabulary = Ngrams.fit(["x", "y", "y", "z", "z", "z"], words=2, characters=2)
     words = [vocabulary.count([text]).ids.tolist() for text in "zyx"]
     assert [sum(vocabulary.kinds[ids] == 0) for ids in words] == [1, 1, 0]
 

@@ -17,6 +17,7 @@ from losses import (
     l1_discrepancy,
     margin_discrepancy,
     ramp,
+    soft_label_loss,
 )
 
 # Logarithms of probabilities, so that expected values can be read off.
@@ -196,3 +197,22 @@ def test_the_docstrings_example_learns_when_the_file_is_pasted():
     exec(source, scope | {"batches": batches})
     after = (classifier(extractor(inputs)).argmax(1) == labels).float().mean()
     assert before < 0.7 and after > 0.95
+
+
+def test_soft_label_loss_is_j_c_on_one_hot_rows_and_skips_zero_rows():
+    logits, labels = torch.randn(6, 3), torch.tensor([0, 2, -100, 1, -100, 1])
+    domains = torch.tensor([5, 5, 5, 2, 7, 2])
+    targets = (labels[:, None] == torch.arange(3)).float()
+    expected = classification_loss(logits, labels, domains)
+    assert soft_label_loss(logits, targets, domains) == pytest.approx(expected.item())
+    assert soft_label_loss(logits, 0 * targets) == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_soft_label_loss_by_hand_and_on_huge_logits(dtype):
+    logits = torch.tensor([[0, 0], [8192, -8192]], dtype=dtype, requires_grad=True)
+    targets = torch.tensor([[0.25, 0.75], [0.5, 0.5]], requires_grad=True)
+    loss = soft_label_loss(logits, targets)
+    loss.backward()
+    assert loss.item() == pytest.approx((log(2) + 8192) / 2)
+    assert logits.grad.tolist() == [[0.125, -0.125], [0.25, -0.25]] and targets.grad is None
