@@ -9,6 +9,7 @@ SCRIPTS = {
     "fdu": "train_fdu",
     "amazon": "train_amazon",
     "msuda": "msuda",
+    "office": "train_office",
     "train": "train",
     "predict": "predict",
 }

@@ -1,47 +1,48 @@
 """Features from a frozen pretrained sentence encoder, cached on disk. Needs the `encoder` extra."""
 
 import hashlib
-import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from errors import UserError
-from storage import cache_folder
+from feature_cache import cached_features, fingerprint
 
-SAVE_EVERY = 128  # texts; an interruption loses no more than these
+
+@contextmanager
+def loading_encoder(name: str) -> Iterator[None]:
+    """Around the imports and the loading of a pretrained model: any failure is one line."""
+    try:
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        yield
+    except ModuleNotFoundError:
+        raise UserError(
+            "a pretrained encoder needs the optional extra: run "
+            "`pip install -r requirements-encoder.txt` in the mdat checkout"
+        ) from None
+    except Exception as error:  # the hub and the loaders have no error type in common
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"could not load the encoder {name}: {cause}") from None
 
 
 class Encoder:
     """A sentence-transformers model, by hub name or folder. No code from the model is run."""
 
     def __init__(self, name: str, device: torch.device) -> None:
-        try:
+        with loading_encoder(name):
             from sentence_transformers import SentenceTransformer
-            from transformers.utils.logging import disable_progress_bar
-        except ImportError:
-            raise UserError(
-                "a pretrained encoder needs the optional extra: run "
-                "`pip install -r requirements-encoder.txt` in the mdat checkout"
-            ) from None
-        disable_progress_bar()
-        try:
+
             self.model = SentenceTransformer(name, device=str(device)).float()
-        except Exception as error:  # the hub and the loaders have no error type in common
-            cause = str(error).strip().partition("\n")[0]
-            raise UserError(f"could not load the encoder {name}: {cause}") from None
 
     def fingerprint(self) -> str:
         """Changes with the weights, the pooling or the length limit, but not with the name."""
-        digest = hashlib.sha256(f"{self.model} {self.model.max_seq_length}".encode())
-        for weight in self.model.state_dict().values():
-            digest.update(weight.cpu().contiguous().numpy())
-        return digest.hexdigest()[:16]
+        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}")
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         """(texts, dimension). The encoder cuts a long text off at its own limit."""
@@ -54,34 +55,9 @@ class Encoder:
 
     def encode_cached(self, texts: Sequence[str]) -> Tensor:
         """`encode`, computing only the texts that the cache lacks."""
-        path = cache_folder() / "encoded" / f"{self.fingerprint()}.sqlite"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with closing(sqlite3.connect(path, timeout=60)) as cache:
-                return self._through(cache, texts)
-        except sqlite3.Error as error:
-            raise UserError(f"the cache {path} cannot be used ({error}): delete it") from None
-
-    def _through(self, cache: sqlite3.Connection, texts: Sequence[str]) -> Tensor:
-        def key(text: str) -> bytes:
-            return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-
-        def stored(text: str) -> tuple[bytes] | None:
-            return cache.execute("SELECT vector FROM texts WHERE key = ?", [key(text)]).fetchone()
-
-        cache.execute("CREATE TABLE IF NOT EXISTS texts (key BLOB PRIMARY KEY, vector BLOB)")
-        different = dict.fromkeys(texts)
-        missing = sorted((text for text in different if not stored(text)), key=len)  # less padding
-        done = len(different) - len(missing)
-        with tqdm(None, "Encoding", len(different), False, initial=done, unit="text") as bar:
-            for start in range(0, len(missing), SAVE_EVERY):
-                part = missing[start : start + SAVE_EVERY]
-                rows = zip(map(key, part), map(bytes, self.encode(part).numpy()), strict=True)
-                with cache:
-                    cache.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
-                bar.update(len(part))
-        vectors = bytearray().join(row[0] for row in map(stored, texts) if row)
-        return torch.frombuffer(vectors, dtype=torch.float32).view(len(texts), -1)
+        keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
+        by_length = sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1]))
+        return cached_features(self.fingerprint(), keys, dict(by_length), self.encode)
 
     def save(self, folder: Path) -> None:
         self.model.save(str(folder), create_model_card=False)

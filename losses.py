@@ -74,6 +74,26 @@ def centroid_discrepancy(
     return _sum_of_means((beta * own * agree + present / present.sum() * disagree).sum(1), domains)
 
 
+def source_target_discrepancy(
+    auxiliary_logits: torch.Tensor,
+    logits: torch.Tensor,
+    is_target: torch.Tensor,
+    gamma: float = 4.0,
+) -> torch.Tensor:
+    """MDD's D, eq. 21 of Zhang et al.'s slides: gamma mean_source log p + mean_target log(1 - p).
+
+    `is_target` is true, or 1, on the target's rows. C' ascends D and the extractor descends it;
+    with `reverse_gradient` between the two, one optimiser does both by descending -D.
+    """
+    agree, disagree = _log_agreement(auxiliary_logits, logits)
+    return _sum_of_means(torch.where(is_target.bool(), disagree, gamma * agree), is_target.bool())
+
+
+def reverse_gradient(features: torch.Tensor, weight: float = 1.0) -> torch.Tensor:
+    """The same features, whose gradient flows back multiplied by -weight."""
+    return features.detach() - weight * (features - features.detach())
+
+
 def ramp(progress: float) -> float:
     """What multiplies alpha as `progress` goes from 0 to 1: 0.1 (2 / (1 + exp(-10 progress)) - 1).
 

@@ -1,6 +1,7 @@
 """Downloads, against a server on the loopback address."""
 
 import hashlib
+import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import download
+import images
 import train_fdu
 from errors import UserError
 
@@ -27,7 +29,7 @@ def server(monkeypatch):
         def do_GET(self):
             server.requests += 1
             self.send_response(server.status)
-            self.send_header("Content-Length", str(len(BODY)))
+            self.send_header("Content-Length", str(server.length))
             self.end_headers()
             self.wfile.write(server.body)
 
@@ -36,6 +38,7 @@ def server(monkeypatch):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body = 0, 200, BODY
+        server.length = len(BODY)
         download.ADDRESSES["amazon"] = f"http://127.0.0.1:{server.server_port}/"
         digests = {"amazon/file": hashlib.sha256(BODY).hexdigest()}
         monkeypatch.setattr(download, "checksums", lambda: digests)
@@ -93,3 +96,32 @@ def test_mdat_data_names_the_folder_and_the_flag_wins(monkeypatch, tmp_path, ref
     assert str(tmp_path / "flag" / "fdu-mtl") in refusal(
         train_fdu.main, "--data", tmp_path / "flag"
     )
+
+
+def test_office_is_unpacked_from_an_archive_only_if_its_images_match(
+    server, tmp_path_factory, tmp_path, monkeypatch
+):
+    tree = tmp_path_factory.mktemp("tree")
+    office = tree / "repository" / "data" / "Office31"
+    for domain in images.OFFICE_DOMAINS.values():
+        (office / domain / "images" / "mug").mkdir(parents=True)
+        (office / domain / "images" / "mug" / "1.jpg").write_text(domain)
+    found = [images.read_folder(office / domain) for domain in images.OFFICE_DOMAINS.values()]
+    monkeypatch.setattr(images, "OFFICE_DIGEST", images.digest(found))
+    download.ADDRESSES["office31"] = download.ADDRESSES["amazon"]
+
+    def archive():
+        with open(shutil.make_archive(tree / "archive", "gztar", tree, "repository"), "rb") as file:
+            return file.read()
+
+    good = archive()
+    found[0].paths[0].write_text("changed")
+    changed = archive()
+    for server.body, server.length in (good[:99], len(good)), (changed, len(changed)), (b"x", 1):
+        with pytest.raises(UserError, match=r"could not download http://127.*--data"):
+            images.load_office(None)
+        assert not list(tmp_path.iterdir())
+    server.body, server.length = good, len(good)
+    for _ in range(2):
+        assert images.load_office(None)["D"].paths[0].read_text() == "dslr"
+    assert server.requests == 4 and [path.name for path in tmp_path.iterdir()] == ["office31"]

@@ -17,7 +17,9 @@ from losses import (
     l1_discrepancy,
     margin_discrepancy,
     ramp,
+    reverse_gradient,
     soft_label_loss,
+    source_target_discrepancy,
 )
 
 # Logarithms of probabilities, so that expected values can be read off.
@@ -216,3 +218,26 @@ def test_soft_label_loss_by_hand_and_on_huge_logits(dtype):
     loss.backward()
     assert loss.item() == pytest.approx((log(2) + 8192) / 2)
     assert logits.grad.tolist() == [[0.125, -0.125], [0.25, -0.25]] and targets.grad is None
+
+
+def test_the_source_target_discrepancy_by_hand():
+    auxiliary = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0.25, 0.5, 0.25]]).log()
+    logits = torch.eye(3)[[0, 2, 0]]
+    value = source_target_discrepancy(auxiliary, logits, torch.tensor([0, 1, 0]), gamma=3)
+    assert value.item() == pytest.approx(3 * (log(0.5) + log(0.25)) / 2 + log(0.2))
+
+
+def test_the_source_target_discrepancy_of_the_same_rows_twice_is_j_d():
+    auxiliary, logits = (1e4 * torch.randn(2, 5, 4)).half()
+    twice = auxiliary.repeat(2, 1), logits.repeat(2, 1), torch.arange(10) >= 5
+    expected = margin_discrepancy(auxiliary, logits).item()
+    assert source_target_discrepancy(*twice).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weight", [0, 0.1, 1])
+def test_reversal_keeps_the_values_and_turns_the_gradient_round(weight):
+    features = torch.randn(4, requires_grad=True)
+    passed = reverse_gradient(features, weight)
+    passed.backward(torch.arange(4.0))
+    assert torch.equal(passed, features)
+    assert features.grad.tolist() == pytest.approx([-weight * i for i in range(4)], abs=1e-5)

@@ -309,7 +309,7 @@ def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeyp
     import encode
 
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(encode, "SAVE_EVERY", 64)
+    monkeypatch.setattr("feature_cache.SAVE_EVERY", 64)
     real, encoded = encode.Encoder.encode, []
 
     def counted(encoder, texts):

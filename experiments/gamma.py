@@ -1,0 +1,140 @@
+"""The analysis of MDD's slides 27 and 28 on Office-31: accuracy by gamma, and training curves.
+
+python -m experiments.gamma --out runs/gamma
+
+Writes results.json and curves.png, which needs matplotlib (the `plots` extra).
+"""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import product
+from math import log
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from torch import nn
+
+import machine
+import train_office
+from checkpoints import Folder, Record
+from errors import UserError, notice, one_line_errors
+from image_model import ImageModel
+from margins import margin_disparity
+from report import align
+from storage import atomic_write
+from transfer import Tasks, TransferParser
+from trials import constants
+
+GAMMAS = 1, 2, 3, 4, 5, 6
+CURVE_TASK, CURVE_GAMMAS, CURVE_POINTS = "D-A", (1, 2, 4), 30
+RHOS = {"DD": 0.0, "log 2-MDD": log(2), "log 4-MDD": log(4)}
+SLIDES = {
+    "A-W": (92.5, 93.7, 94.0, 94.5, 93.8, 93.5),
+    "D-A": (72.4, 73.0, 73.7, 74.6, 74.3, 74.2),
+    "average": (87.6, 88.1, 88.5, 88.9, 88.7, 88.6),
+}
+
+
+def measure(tasks: Tasks, task: str, seed: int, gamma: float, eta: float) -> Record:
+    """The last step's accuracy and, for the figure's runs, what the heads did on the way."""
+    transfer, curves = tasks.transfer(task), dict[str, list[float]]()
+
+    @torch.no_grad()
+    def watch(step: int, model: ImageModel, auxiliary: nn.Module) -> None:
+        if step % max(train_office.STEPS // CURVE_POINTS, 1):
+            return
+        point: Record = {"step": step, "accuracy": tasks.accuracy(task, model)}
+        networks = nn.ModuleList([model, auxiliary]).eval()
+        heads = {}
+        for side in ("source", "target"):
+            features = model.bottleneck(getattr(transfer, side))
+            heads[side] = other, own = auxiliary(features), model.classifier(features)
+            point[side] = other.softmax(1).gather(1, own.argmax(1, keepdim=True)).mean().item()
+        for name, rho in RHOS.items():
+            source, target = (margin_disparity(*pair, rho) for pair in heads.values())
+            point[name] = target - source
+        for name, value in point.items():
+            curves.setdefault(name, []).append(round(value, 4))
+        networks.train()
+
+    watched = task == CURVE_TASK and gamma in CURVE_GAMMAS
+    model = train_office.train(transfer, seed, gamma, eta, watch if watched else None)
+    return {"accuracy": tasks.accuracy(task, model), "curves": curves}
+
+
+def table(runs: Sequence[Record]) -> list[list[str]]:
+    """Accuracy by task and gamma, as means over seeds; the slides' figures are in brackets."""
+    runs = [run for run in runs if run["eta"]]
+    names = list(dict.fromkeys(run["task"] for run in runs))
+    lines = [["gamma", *map(str, GAMMAS)]]
+    for name in [*names, "average"] if len(names) == 6 else names:
+        lines.append([name])
+        for column, gamma in enumerate(GAMMAS):
+            chosen = [r for r in runs if r["gamma"] == gamma and name in (r["task"], "average")]
+            cited = f" ({SLIDES[name][column]})" if name in SLIDES else ""
+            lines[-1].append(f"{fmean(run['accuracy'] for run in chosen):.1f}{cited}")
+    return lines
+
+
+def plot(runs: Sequence[Record], file: Path) -> None:
+    """The first seed's curves."""
+    from matplotlib.figure import Figure
+
+    panels = [
+        ("accuracy", True, "Target accuracy (%)"),
+        ("source", True, "p on the source"),
+        ("target", True, "p on the target"),
+        ("log 4-MDD", False, "log 4-MDD, no adversarial term"),
+        *((name, True, name) for name in ("log 4-MDD", "log 2-MDD", "DD")),
+    ]
+    figure = Figure((12, 5.5), layout="constrained")
+    axes = list(figure.subplots(2, 4).flat)
+    key = axes.pop(3)
+    for axis, (curve, adversarial, title) in zip(axes, panels, strict=True):
+        for colour, gamma in enumerate(CURVE_GAMMAS):
+            curves = next(
+                run["curves"]
+                for run in runs
+                if run["curves"] and (run["gamma"], bool(run["eta"])) == (gamma, adversarial)
+            )
+            axis.plot(curves["step"], curves[curve], f"C{colour}", label=f"gamma = {gamma}")
+            if curve in ("source", "target"):
+                axis.axhline(gamma / (1 + gamma), color=f"C{colour}", linestyle="--", linewidth=1)
+        axis.set(title=title, xlabel="step")
+    for axis in axes[4:]:
+        axis.sharey(axes[3])
+        axis.autoscale()
+    note = "dslr to amazon\np: what f' gives to f's class\ndashed: gamma / (1 + gamma)"
+    key.legend(*axes[0].get_legend_handles_labels(), title=note, loc="center", frameon=False)
+    key.axis("off")
+    with atomic_write(file) as binary:
+        figure.savefig(binary, format="png", dpi=90)
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    args = TransferParser(__doc__, train_office.ENCODER).parse_args(argv)
+    if args.out and not find_spec("matplotlib"):
+        raise UserError("the figure needs the optional extra: run `pip install matplotlib`")
+    tasks = Tasks(args)
+    settings = {"experiment": "gamma", **constants(vars(train_office)), **tasks.settings}
+    folder = Folder(args.out, settings)
+    provenance = {"versions": machine.versions(), "hardware": machine.hardware(tasks.device)}
+    points = list(product(tasks.pairs, GAMMAS, [train_office.ETA]))
+    points += [(CURVE_TASK, gamma, 0) for gamma in CURVE_GAMMAS if CURVE_TASK in tasks.pairs]
+    with folder.opened():
+        for seed, (task, gamma, eta) in product(range(args.seed, args.seed + args.trials), points):
+            name = f"{task}-gamma-{gamma}-eta-{eta}-seed-{seed}"
+            if all(run["name"] != name for run in folder.runs):
+                notice(name)
+                run = {"name": name, "task": task, "gamma": gamma, "eta": eta, "seed": seed}
+                folder.add_run(run | measure(tasks, task, seed, gamma, eta), provenance)
+    print("Target accuracy in percent; in brackets, the slides' (cited)")
+    print(align(table(folder.runs)))
+    if args.out and CURVE_TASK in tasks.pairs:
+        plot(folder.runs, args.out / "curves.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""MDD on Office-31's six transfer tasks: equations 21 and 22 of the slides of Zhang et al. (2019).
+
+python train_office.py --out runs/office
+python train_office.py --source labelled/ --target new/ --out runs/mine
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import nn
+
+from errors import one_line_errors
+from flags import number, path
+from image_model import ImageModel
+from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
+from optimizers import Adam, descend
+from transfer import Transfer, TransferParser, run_transfers
+from trials import constants
+
+# There is no development set, so these were fixed beforehand, and the last step is reported.
+ENCODER = "microsoft/resnet-50"
+GAMMA = 4.0  # the slides' choice
+ETA = 1.0  # the discrepancy's weight, before the ramp
+LEARNING_RATE = 1e-3
+BATCH_SIZE = 32  # source rows, and as many target rows
+STEPS = 1200
+WIDTH = 256  # of the bottleneck, and of each head's hidden layer
+DROPOUT = 0.5
+
+SLIDES = {
+    "A-W": 94.5, "D-W": 98.4, "W-D": 100.0, "A-D": 93.5, "D-A": 74.6, "W-A": 72.2, "average": 88.9
+}  # fmt: skip
+
+
+def train(
+    task: Transfer,
+    seed: int,
+    gamma: float = GAMMA,
+    eta: float = ETA,
+    watch: Callable[[int, ImageModel, nn.Module], None] | None = None,
+) -> ImageModel:
+    """Eq. 22 in one optimiser: f' ascends D, and the reversed gradient makes psi descend it."""
+    torch.manual_seed(seed)
+    model = ImageModel(task.source.shape[1], WIDTH, task.classes, DROPOUT).to(task.source.device)
+    auxiliary = model.auxiliary().to(task.source.device)
+    optimizer = Adam([*model.parameters(), *auxiliary.parameters()], LEARNING_RATE)
+    is_target = torch.arange(2 * BATCH_SIZE, device=task.source.device) >= BATCH_SIZE
+
+    for step, (source, labels, target) in enumerate(task.batches(BATCH_SIZE, STEPS, seed)):
+        features = model.bottleneck(torch.cat([source, target]))  # (32 + 32, 256)
+        logits = model.classifier(features)
+        auxiliary_logits = auxiliary(reverse_gradient(features, eta * ramp(step / STEPS)))
+        error = classification_loss(logits[:BATCH_SIZE], labels)
+        discrepancy = source_target_discrepancy(auxiliary_logits, logits, is_target, gamma)
+        descend(optimizer, error - discrepancy)
+        if watch:
+            watch(step + 1, model, auxiliary)
+    return model
+
+
+def train_source_only(task: Transfer, seed: int) -> ImageModel:
+    """The same network and source batches, with no sight of the target."""
+    torch.manual_seed(seed)
+    model = ImageModel(task.source.shape[1], WIDTH, task.classes, DROPOUT).to(task.source.device)
+    optimizer = Adam(model.parameters(), LEARNING_RATE)
+    for source, labels, _ in task.batches(BATCH_SIZE, STEPS, seed):
+        descend(optimizer, classification_loss(model.classifier(model.bottleneck(source)), labels))
+    return model
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = TransferParser(__doc__, ENCODER)
+    add = parser.add_argument
+    add("--gamma", type=number(float, 0), default=GAMMA, help=f"exp of the margin ({GAMMA})")
+    add("--source", type=path, metavar="DIR", help="your own images, a subfolder for each class")
+    add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
+    args = parser.parse_args(argv)
+    if bool(args.source) != bool(args.target) or (args.source and args.tasks):
+        parser.error("give --source and --target together, and not with --tasks")
+    settings = constants(globals()) | {"gamma": args.gamma}
+    run_transfers(partial(train, gamma=args.gamma), train_source_only, args, settings, SLIDES)
+
+
+if __name__ == "__main__":
+    main()

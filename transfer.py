@@ -1,0 +1,160 @@
+"""Image transfer tasks for `train_office.py`: their flags, features, batches and results."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+import images
+import machine
+import report
+from checkpoints import Folder, Record
+from data import shuffled
+from errors import UserError, notice
+from flags import Parser, add_data_flag, add_gpu_flag, choose, number, path
+from image_encoder import ImageEncoder
+from image_model import ImageModel
+from losses import UNLABELLED
+from output import row_writer
+from trials import accuracies, complete_runs
+
+OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
+OWN_TASK = "target"
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """All that training may read. The target's labels are not here."""
+
+    source: Tensor  # (images, dimension)
+    labels: Tensor
+    target: Tensor
+    classes: int
+
+    def batches(self, size: int, steps: int, seed: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Each step's source rows, their labels, and as many target rows."""
+        orders = (
+            torch.from_numpy(shuffled(len(rows), 0, size * steps, seed, key)).to(rows.device)
+            for key, rows in enumerate((self.source, self.target))
+        )
+        pairs = zip(*(order.split(size) for order in orders), strict=True)
+        for source, target in tqdm(pairs, total=steps, leave=False, disable=None):
+            yield self.source[source], self.labels[source], self.target[target]
+
+
+class Tasks:
+    """The source and target pairs that the flags name, with features computed on first use."""
+
+    def __init__(self, args: Namespace) -> None:
+        self.device = machine.choose_device(args.gpu)
+        machine.tune_process()
+        if args.source:
+            sets = {"source": images.read_folder(args.source)}
+            sets["target"] = images.read_folder(args.target)
+            self.pairs = {OWN_TASK: ("source", "target")}
+        else:
+            self.pairs = {t: (t[0], t[-1]) for t in choose("--tasks", args.tasks, OFFICE_TASKS)}
+            sets = images.load_office(args.data)
+        self.sets = sets
+        self.classes = next(iter(sets.values())).class_names()
+        self.labels = {name: found.labels(self.classes) for name, found in sets.items()}
+        if not args.out and (self.labels.get("target", torch.zeros(1)) == UNLABELLED).all():
+            raise UserError("the target has no labels to score: pass --out DIR for its predictions")
+        encoder = ImageEncoder(args.encoder, self.device)
+        self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
+        digest = images.digest(list(sets.values()))
+        self.settings = {"encoder": encoder.fingerprint, "data_hash": digest[:16]}
+
+    def transfer(self, task: str) -> Transfer:
+        source, target = self.pairs[task]
+        labels = self.labels[source].to(self.device)
+        return Transfer(self._features(source), labels, self._features(target), len(self.classes))
+
+    def accuracy(self, task: str, model: ImageModel) -> float | None:
+        """In percent, on the target's labelled images, if it has any."""
+        target = self.pairs[task][1]
+        labels = self.labels[target]
+        correct = model.predict(self._features(target)).argmax(1).cpu() == labels
+        return accuracies(correct[labels != UNLABELLED].numpy())["accuracy"]
+
+    def write_predictions(self, model: ImageModel, file: Path) -> None:
+        confidences, numbers = model.predict(self._features("target")).max(1)
+        columns = "file", "prediction", "confidence"
+        rows = zip(self.sets["target"].names(), numbers.tolist(), confidences.tolist(), strict=True)
+        with row_writer(file, "csv", columns) as write:
+            for name, label, confidence in rows:
+                values = name, self.classes[label], round(confidence, 4)
+                write(dict(zip(columns, values, strict=True)))
+
+
+class TransferParser(Parser):
+    """The flags that say which images to use, and where results go."""
+
+    def __init__(self, description: str | None, encoder: str) -> None:
+        super().__init__(description)
+        add = self.add_argument
+        add_data_flag(self)
+        add("--tasks", nargs="+", metavar="NAME", help=f"only these of: {' '.join(OFFICE_TASKS)}")
+        add("--encoder", metavar="NAME", default=encoder, help=f"hub name or folder ({encoder})")
+        add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
+        add_gpu_flag(self)
+        add("--seed", type=number(int, 0, 2**31), default=0, help="the first trial's (default: 0)")
+        add("--trials", type=number(int, 1), default=1, help="seeds to run (default: 1)")
+        self.set_defaults(source=None, target=None)
+
+
+def run_transfers(
+    train: Callable[[Transfer, int], ImageModel],
+    train_source_only: Callable[[Transfer, int], ImageModel],
+    args: Namespace,
+    settings: Record,
+    slides: Mapping[str, float],
+) -> None:
+    """Train both models on every task with every seed, skipping finished runs; print the table."""
+    tasks = Tasks(args)
+    folder = Folder(args.out, {"experiment": "office", **settings, **tasks.settings})
+
+    def complete(name: str, task: str, seed: int) -> Record:
+        transfer = tasks.transfer(task)
+        started = time.perf_counter()
+        model = train(transfer, seed)
+        if not all(weights.isfinite().all() for weights in model.parameters()):
+            raise UserError(f"{name}: the weights are not finite; use a smaller --gamma")
+        scores = {"accuracy": tasks.accuracy(task, model), "source_only_accuracy": None}
+        if scores["accuracy"] is not None:
+            scores["source_only_accuracy"] = tasks.accuracy(task, train_source_only(transfer, seed))
+            notice("{}  MDD {:.2f}  source only {:.2f}".format(name, *scores.values()))
+        folder.save_weights(name, model, tasks.classes)
+        if args.out and args.source:
+            tasks.write_predictions(model, args.out / f"predictions-seed-{seed}.csv")
+        return {
+            "name": name,
+            "task": task,
+            "seed": seed,
+            "accuracy": scores["accuracy"],
+            "domains": {task: scores},
+            "seconds": round(time.perf_counter() - started, 1),
+            "versions": machine.versions(),
+            "hardware": machine.hardware(tasks.device),
+        }
+
+    seeds = range(args.seed, args.seed + args.trials)
+    names = {f"{task}-seed-{seed}": (task, seed) for seed in seeds for task in tasks.pairs}
+    order = [*OFFICE_TASKS, OWN_TASK]
+    complete_runs(folder, ((n, partial(complete, n, *run)) for n, run in names.items()), order)
+    summary = report.summarise(folder.runs, order)
+    if summary["average"] is not None:
+        print(
+            f"Target accuracy in percent, over {len(folder.runs)} run(s), on frozen {args.encoder}"
+        )
+        print(report.table(summary, {} if args.source else slides, "slides"))
+        if not args.source:
+            print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
+    if args.out and args.source:
+        print(f"The target's predictions are in {args.out / f'predictions-seed-{args.seed}.csv'}")
