@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint results
 
 demo: .venv/installed
 	$(BIN)/python train_fdu.py --sample
@@ -13,6 +13,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+results: .venv/installed-dev
+	$(BIN)/python -m experiments.pages
 
 .venv/installed: requirements.txt
 	$(PYTHON) -m venv .venv

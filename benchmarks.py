@@ -19,6 +19,7 @@ from checkpoints import Folder, Record
 from count_model import CountModel
 from encode import Encoder
 from epochs import Epochs
+from errors import notice
 from flags import Parser, choose, number
 from losses import UNLABELLED
 from ngrams import Ngrams
@@ -174,6 +175,7 @@ def _save(
 ) -> None:
     columns = {role: role for role in ("text", "label", "domain")}
     Model(network, ngrams, encoder, [0, 1], domains, [], columns, header=True).save(folder)
+    notice(f"Saved a model for predict.py in {folder}; its label 1 is positive.")
 
 
 def _splits(part_of: np.ndarray) -> Splits:

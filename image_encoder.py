@@ -30,6 +30,8 @@ class ImageEncoder:
             set_verbosity_error()  # a checkpoint's classifier is not used, and that is no news
             self.processor = AutoImageProcessor.from_pretrained(name, backend="pil")
             model, loaded = AutoModel.from_pretrained(name, output_loading_info=True)
+            if model.main_input_name != "pixel_values":
+                raise ValueError("it is not a plain vision model, such as a ResNet or a ViT")
         self.model = model.float().eval().to(device, memory_format=torch.channels_last)
         self.device = device
         # Some checkpoints have no pooling layer's weights, and get random ones.

@@ -82,11 +82,16 @@ def source_target_discrepancy(
 ) -> torch.Tensor:
     """MDD's D, eq. 21 of Zhang et al.'s slides: gamma mean_source log p + mean_target log(1 - p).
 
-    `is_target` is true, or 1, on the target's rows. C' ascends D and the extractor descends it;
-    with `reverse_gradient` between the two, one optimiser does both by descending -D.
+    `is_target` has one value a row: true, or 1, on the target's. C' ascends D and the extractor
+    descends it. One optimiser does both, given the label -100 on the target's rows:
+
+        reversed_logits = auxiliary(reverse_gradient(features, ramp(step / steps)))
+        d = source_target_discrepancy(reversed_logits, logits, is_target)
+        loss = classification_loss(logits, labels) - d
     """
     agree, disagree = _log_agreement(auxiliary_logits, logits)
-    return _sum_of_means(torch.where(is_target.bool(), disagree, gamma * agree), is_target.bool())
+    is_target = is_target.bool().reshape(agree.shape)
+    return _sum_of_means(torch.where(is_target, disagree, gamma * agree), is_target)
 
 
 def reverse_gradient(features: torch.Tensor, weight: float = 1.0) -> torch.Tensor:
@@ -141,6 +146,8 @@ def _log_agreement(
     auxiliary_logits: torch.Tensor, logits: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """log p and log(1 - p). The second sums the other classes, as 1 - p would round to zero."""
+    if auxiliary_logits.shape[-1] < 2:
+        raise ValueError("the heads need a logit for each class: two, for a binary task")
     log_probabilities = _log_softmax(auxiliary_logits)
     predicted = logits.argmax(-1, keepdim=True).expand(*auxiliary_logits.shape[:-1], 1)
     others = log_probabilities.scatter(-1, predicted, -torch.inf)
@@ -152,6 +159,7 @@ def _sum_of_means(
 ) -> torch.Tensor:
     """Sum over domains of the mean of the `counted` rows' values. Other rows must hold zero."""
     keys = torch.zeros_like(values, dtype=torch.long) if domains is None else domains.long()
+    keys = keys.reshape(values.shape)  # a column of domains would broadcast
     if counted is not None:
         keys = keys.masked_fill(~counted, torch.iinfo(torch.long).max)
     # Counting by sorting has fixed shapes; torch.unique would wait for the GPU.

@@ -34,22 +34,22 @@ def normalise(text: str) -> str:
 
 
 class Ngrams:
-    """A fixed list of n-grams, known by their hashes."""
+    """A fixed list of n-grams, known by their hashes. `plain` keeps to words and their pairs."""
 
-    def __init__(self, hashes: np.ndarray) -> None:
-        self.hashes = hashes
+    def __init__(self, hashes: np.ndarray, plain: bool = False) -> None:
+        self.hashes, self.plain = hashes, plain
         self._ids = np.zeros(2 << BITS, np.int32)  # each hash's position, plus one
         self._ids[hashes] = np.arange(1, len(hashes) + 1)
 
     @staticmethod
-    def fit(texts: Sequence[str], words: int, characters: int) -> "Ngrams":
+    def fit(texts: Sequence[str], words: int, characters: int, plain: bool = False) -> "Ngrams":
         """Up to this many word n-grams and character n-grams: those that the most texts hold.
 
         They are listed from the commonest down. A character n-gram needs two texts.
         """
         frequency = np.zeros(2 << BITS, np.int32)
         for batch in _batches(texts):
-            rows, hashes = _hash(batch, characters > 0)
+            rows, hashes = _hash(batch, characters > 0, plain)
             pairs, _ = np.unique(rows << (BITS + 1) | hashes, return_counts=True)
             np.add.at(frequency, pairs & ((2 << BITS) - 1), np.int32(1))
         found = np.flatnonzero(frequency)
@@ -57,7 +57,7 @@ class Ngrams:
         word = found >> BITS == 0
         character = ~word & (frequency[found] > 1)
         keep = word & (word.cumsum() <= words) | character & (character.cumsum() <= characters)
-        return Ngrams(found[keep].astype(np.int32))
+        return Ngrams(found[keep].astype(np.int32), plain)
 
     @property
     def kinds(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class Ngrams:
         """Each text's counts, capped at 255: five bytes an entry, as these fill the memory."""
         parts, characters = [], bool(self.kinds.any())
         for batch in _batches(texts):
-            rows, hashes = _hash(batch, characters)
+            rows, hashes = _hash(batch, characters, self.plain)
             ids = self._ids[hashes]
             pairs, counts = np.unique((rows << 32 | ids)[ids > 0], return_counts=True)
             parts.append(
@@ -93,7 +93,7 @@ def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def _hash(texts: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
+def _hash(texts: list[str], characters: bool, plain: bool) -> tuple[np.ndarray, np.ndarray]:
     """The row and the hash of every n-gram in `texts`, each of which starts and ends in a space.
 
     A word is a run of letters and digits. Any other character is a word by itself, and so is
@@ -114,7 +114,7 @@ def _hash(texts: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
     words = np.add.reduceat(_mix(codes[inside] | place.astype(np.uint64) << np.uint64(32)), first)
     word_row = row[inside[first]]
     rows, hashes = [word_row], [_bucket(words)]
-    for places, salt in WORD_SHAPES:
+    for places, salt in WORD_SHAPES[:1] if plain else WORD_SHAPES:
         starts = np.flatnonzero(word_row[places[-1] :] == word_row[: -places[-1]])
         grams = words[starts] + np.uint64(salt)
         for later in places:

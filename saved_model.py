@@ -116,7 +116,8 @@ def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Model:
         raise UserError(f"{folder} is a file: the model's folder comes first, then the table")
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "resume").is_dir()
-        cure = "repeat the training command to finish it" if unfinished else "name train.py's --out"
+        cure = "name the --out of train.py on a table, or a seed-N in that of --benchmark fdu"
+        cure = "repeat the training command to finish it" if unfinished else cure
         raise UserError(f"{folder} holds no finished model (no {MANIFEST}): {cure}")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())

@@ -62,7 +62,7 @@ def evaluate(network: CountModel, task: Task, corpus: Corpus, rows: np.ndarray) 
     from baseline import fit_baseline  # scikit-learn is slow to import
 
     notice("Fitting the baseline...")
-    baseline = fit_baseline(task)
+    baseline = fit_baseline(task, corpus.examples.texts)
     ours = network.predict(task.inputs, rows).argmax(1)
     return scores.compare(
         task.labels[rows], ours, baseline(rows), corpus.domain_of[rows], corpus.scored_domains

@@ -73,12 +73,14 @@ def train_source_only(task: Transfer, seed: int) -> ImageModel:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = TransferParser(__doc__, ENCODER)
     add = parser.add_argument
-    add("--gamma", type=number(float, 0), default=GAMMA, help=f"exp of the margin ({GAMMA})")
+    add("--gamma", type=number(float, 1), default=GAMMA, help=f"the margin factor ({GAMMA})")
     add("--source", type=path, metavar="DIR", help="your own images, a subfolder for each class")
     add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
     args = parser.parse_args(argv)
-    if bool(args.source) != bool(args.target) or (args.source and args.tasks):
-        parser.error("give --source and --target together, and not with --tasks")
+    if bool(args.source) != bool(args.target):
+        parser.error("give --source and --target together")
+    if args.source and args.tasks:
+        parser.error("--tasks is for Office-31, and not for --source")
     settings = constants(globals()) | {"gamma": args.gamma}
     run_transfers(partial(train, gamma=args.gamma), train_source_only, args, settings, SLIDES)
 

@@ -14,7 +14,7 @@ from tqdm import tqdm
 import images
 import machine
 import report
-from checkpoints import Folder, Record
+from checkpoints import Folder, Record, load_weights
 from data import shuffled
 from errors import UserError, notice
 from flags import Parser, add_data_flag, add_gpu_flag, choose, number, path
@@ -66,6 +66,12 @@ class Tasks:
         self.labels = {name: found.labels(self.classes) for name, found in sets.items()}
         if not args.out and (self.labels.get("target", torch.zeros(1)) == UNLABELLED).all():
             raise UserError("the target has no labels to score: pass --out DIR for its predictions")
+        for name, labels in self.labels.items():
+            known = labels[labels != UNLABELLED]
+            notice(
+                f"{sets[name].folder}: {len(labels)} images, {len(known)} of them labelled, "
+                f"in {len(known.unique())} classes."
+            )
         encoder = ImageEncoder(args.encoder, self.device)
         self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
         digest = images.digest(list(sets.values()))
@@ -122,6 +128,7 @@ def run_transfers(
 
     def complete(name: str, task: str, seed: int) -> Record:
         transfer = tasks.transfer(task)
+        notice(f"{name}: training...")
         started = time.perf_counter()
         model = train(transfer, seed)
         if not all(weights.isfinite().all() for weights in model.parameters()):
@@ -131,7 +138,7 @@ def run_transfers(
             scores["source_only_accuracy"] = tasks.accuracy(task, train_source_only(transfer, seed))
             notice("{}  MDD {:.2f}  source only {:.2f}".format(name, *scores.values()))
         folder.save_weights(name, model, tasks.classes)
-        if args.out and args.source:
+        if args.out and args.source:  # also replaces one that an earlier run left
             tasks.write_predictions(model, args.out / f"predictions-seed-{seed}.csv")
         return {
             "name": name,
@@ -156,5 +163,10 @@ def run_transfers(
         print(report.table(summary, {} if args.source else slides, "slides"))
         if not args.source:
             print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
-    if args.out and args.source:
-        print(f"The target's predictions are in {args.out / f'predictions-seed-{args.seed}.csv'}")
+    for seed in seeds if args.out and args.source else ():
+        file = args.out / f"predictions-seed-{seed}.csv"
+        if not file.exists():
+            model, _ = load_weights(args.out / f"{OWN_TASK}-seed-{seed}.pt")
+            assert isinstance(model, ImageModel)
+            tasks.write_predictions(model.to(tasks.device), file)
+        print(f"The target's predictions are in {file}")

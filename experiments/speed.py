@@ -26,6 +26,7 @@ from experiments.plain import PlainSharedPrivate, plain_groups
 from flags import Parser, add_data_flags, add_gpu_flag, number, path
 from losses import classification_loss, margin_discrepancy, ramp
 from models import SharedPrivate
+from report import align
 from rows import Batch
 from trials import Run
 
@@ -144,9 +145,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     speedup = {name: round(times["plain"] / times["fast"], 2) for name, times in seconds.items()}
     source = "generated sample data" if args.sample else "the benchmarks"
     print(f"Seconds a training step on {source}, mean of {args.steps}; {machine.hardware(device)}")
-    print(f"{'':18}{'plain':>8}{'fast':>8}{'times':>8}")
-    for name, times in seconds.items():
-        print(f"{name:18}{times['plain']:8.3f}{times['fast']:8.3f}{speedup[name]:8.1f}")
+    lines = [
+        [name, f"{times['plain']:.3f}", f"{times['fast']:.3f}", f"{speedup[name]:.1f}"]
+        for name, times in seconds.items()
+    ]
+    print(align([["", "plain", "fast", "times"], *lines]))
     if args.out:
         settings = {"experiment": "speed", "steps": args.steps, "sample": args.sample}
         save(args.out, settings, {"speedup": speedup, "seconds": seconds}, device)

@@ -51,6 +51,10 @@ def test_a_pair_with_a_gap_is_one_ngram_whatever_fills_the_gap():
     assert vocabulary.count(texts).lengths.tolist() == [3, 3, 2, 2, 2]
 
 
+def test_the_baselines_ngrams_are_words_and_pairs_alone():
+    assert Ngrams.fit(["a b c d"], 100, 0, plain=True).count(["a b c d"]).lengths == [4 + 3]
+
+
 VOCABULARY = Ngrams.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], 100, 100)
 
 

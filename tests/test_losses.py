@@ -241,3 +241,11 @@ def test_reversal_keeps_the_values_and_turns_the_gradient_round(weight):
     passed.backward(torch.arange(4.0))
     assert torch.equal(passed, features)
     assert features.grad.tolist() == pytest.approx([-weight * i for i in range(4)], abs=1e-5)
+
+
+@pytest.mark.parametrize("loss", [margin_discrepancy, source_target_discrepancy])
+def test_a_column_of_domains_reads_as_a_row_and_one_logit_is_refused(loss):
+    (auxiliary, logits), domains = torch.randn(2, 6, 3), torch.tensor([0, 1, 1, 0, 1, 1])
+    assert loss(auxiliary, logits, domains[:, None]) == loss(auxiliary, logits, domains)
+    with pytest.raises(ValueError, match="a logit for each class"):
+        loss(auxiliary[:, :1], logits[:, :1], domains)

@@ -97,7 +97,10 @@ def test_a_flat_target_gets_predictions_and_stray_files_are_passed_over(office, 
         for stray in (".DS_Store", "._0.jpg", "Thumbs.db"):
             (folder / stray).write_bytes(b"\0")
     assert run(tmp_path / "out", "--source", office / "amazon", "--target", flat)["average"] is None
-    with (tmp_path / "out" / "predictions-seed-0.csv").open(encoding="utf-8") as file:
+    written = (tmp_path / "out" / "predictions-seed-0.csv").rename(tmp_path / "moved.csv")
+    run(tmp_path / "out", "--source", office / "amazon", "--target", flat)
+    assert (tmp_path / "out" / "predictions-seed-0.csv").read_bytes() == written.read_bytes()
+    with written.open(encoding="utf-8") as file:
         rows = {row["file"]: row["prediction"] for row in csv.DictReader(file)}
     assert rows == {f"{name} é.JPG": name for name in COLOURS}
 

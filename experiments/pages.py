@@ -1,0 +1,91 @@
+"""Rebuilds the manual's tables of accuracy, and its plot, from the committed result files.
+
+python -m experiments.pages
+
+A table stands between the lines `<!-- table: NAME -->` and `<!-- end -->`.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import report
+import train_office
+from benchmarks import PAPER
+from checkpoints import Record, read
+from experiments import few_labels, gamma, ingredients
+
+ROOT = Path(__file__).parent.parent
+RESULTS = ROOT / "results"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TABLE = re.compile(r"(?<=<!-- table: )(\S+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
+Lines = Sequence[Sequence[str]]
+
+
+def load(name: str) -> Record:
+    return read(RESULTS / name / "results.json", "runs")
+
+
+def mean(results: Record, score: str = "accuracy") -> str:
+    """The average over domains, with its spread."""
+    return report.cell(report.average(results), score)
+
+
+def headline() -> Lines:
+    titles = {"amazon": "Amazon", "fdu": "FDU-MTL", "msuda": "Adaptation"}
+    best = {"amazon": "88.00", "fdu": "90.2", "msuda": "84.11"}  # cited: Wu (2024)
+    lines = [["", "`train.py`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
+    for name, title in titles.items():
+        ours = mean(load(f"recipe-{name}")), f"{load(name)['average']:.2f}"
+        lines.append([title, *ours, str(PAPER[name]["average"]), best[name]])
+    return [*lines, ["FDU-MTL, with a pretrained encoder", mean(load("recipe-fdu-e5")), "", "", ""]]
+
+
+def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
+    """By domain: the results in each of `names`, under its heading, and then the cited figures."""
+    columns = {}
+    for heading, name in names.items():
+        results = load(name)
+        rows = results["domains"] | {"average": report.average(results)}
+        scores = {"source_only_accuracy": "Source only", "accuracy": heading}
+        for score, title in (scores | {"unrepeated_accuracy": "unrepeated"}).items():
+            if score in rows["average"]:
+                columns[heading, title] = [report.cell(rows[domain], score) for domain in cited]
+    lines = zip(cited, *columns.values(), map(str, cited.values()), strict=True)
+    return [["", *(title for _, title in columns), "Cited"], *lines]
+
+
+def benchmark(name: str) -> Lines:
+    names = {"The paper's script": name, "`train.py`": f"recipe-{name}"}
+    names |= {"With a pretrained encoder": "recipe-fdu-e5"} if name == "fdu" else {}
+    return beside(names, PAPER[name])
+
+
+TABLES: dict[str, Callable[[], Lines]] = {
+    "headline": headline,
+    **{name: partial(benchmark, name) for name in PAPER},
+    "ingredients": lambda: ingredients.table(RESULTS / "ingredients"),
+    "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
+    "office": lambda: beside({"MDD": "office"}, train_office.SLIDES),
+    "gamma": lambda: gamma.table(load("gamma")["runs"]),
+}
+
+
+def rebuilt(page: str) -> str:
+    def markdown(found: re.Match[str]) -> str:
+        head, *body = (f"| {' | '.join(line)} |\n" for line in TABLES[found[1]]())
+        rule = "|---" * (head.count("|") - 1) + "|\n"
+        return f"{found[1]} -->\n{head}{rule}{''.join(body)}".replace("+-", "±")
+
+    return TABLE.sub(markdown, page)
+
+
+def main() -> None:
+    for page in PAGES:
+        page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
+    gamma.plot(load("gamma")["runs"], RESULTS / "gamma" / "curves.png")
+
+
+if __name__ == "__main__":
+    main()
