@@ -67,7 +67,9 @@ TABLES: dict[str, Callable[[], Lines]] = {
     **{name: partial(benchmark, name) for name in PAPER},
     "ingredients": lambda: ingredients.table(RESULTS / "ingredients"),
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
-    "office": lambda: beside({"MDD": "office"}, train_office.SLIDES),
+    "office": lambda: beside(
+        {"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, train_office.SLIDES
+    ),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),
 }
 

@@ -14,6 +14,7 @@ from report import summarise
 from trials import constants
 
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda, "office": train_office}
+SCRIPTS["office-dinov2"] = train_office
 SCRIPTS |= {f"recipe-{name}": train for name in ("amazon", "fdu", "fdu-e5", "msuda")}
 
 
