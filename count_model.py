@@ -129,11 +129,13 @@ class CountModel(nn.Module):
         private: int,
         private_features: int,
         dropout: float,
+        private_scale: float,
     ) -> None:
         super().__init__()
         self.config: dict[str, Any] = dict(
             features=features, encoded=encoded, domains=domains, classes=classes,
             shared=shared, private=private, private_features=private_features, dropout=dropout,
+            private_scale=private_scale,
         )  # fmt: skip
         self.weighting = Weighting(features)
         self.register_buffer("mean", torch.zeros(encoded))
@@ -158,7 +160,7 @@ class CountModel(nn.Module):
         rows = self.weighting(inputs.counts)
         encoded = (inputs.encoded - self.mean) / self.spread
         encoded = F.dropout(encoded, ENCODED_DROPOUT, self.training)
-        private = PRIVATE_SCALE * self.private(rows, inputs.domains)
+        private = self.config["private_scale"] * self.private(rows, inputs.domains)
         return torch.cat([self.shared(rows), encoded, private], 1)
 
     @torch.no_grad()

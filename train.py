@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 import benchmarks
+import count_model
 import machine
 from count_model import CountModel, Inputs
 from epochs import Epochs
@@ -58,8 +59,9 @@ def new_model(task: Task) -> CountModel:
     shared = int(np.clip(4 * task.classes, *SHARED))
     private_features = min(features, PRIVATE_WEIGHTS // (PRIVATE * domains))
     model = CountModel(
-        features, encoded, domains, task.classes, shared, PRIVATE, private_features, dropout
-    )
+        features, encoded, domains, task.classes, shared, PRIVATE, private_features, dropout,
+        count_model.PRIVATE_SCALE,
+    )  # fmt: skip
     model.standardise(task.inputs.encoded[task.splits.train])
     weigh_features(model, task, task.splits.train, task.labels)
     return model
