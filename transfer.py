@@ -17,7 +17,7 @@ import report
 from checkpoints import Folder, Record, load_weights
 from data import shuffled
 from errors import UserError, notice
-from flags import Parser, add_data_flag, add_gpu_flag, choose, number, path
+from flags import Parser, add_data_flag, add_gpu_flag, add_trial_flags, choose, path
 from image_encoder import ImageEncoder
 from image_model import ImageModel
 from losses import UNLABELLED
@@ -110,8 +110,7 @@ class TransferParser(Parser):
         add("--encoder", metavar="NAME", default=encoder, help=f"hub name or folder ({encoder})")
         add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
         add_gpu_flag(self)
-        add("--seed", type=number(int, 0, 2**31), default=0, help="the first trial's (default: 0)")
-        add("--trials", type=number(int, 1), default=1, help="seeds to run (default: 1)")
+        add_trial_flags(self)
         self.set_defaults(source=None, target=None)
 
 

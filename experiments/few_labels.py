@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with folder.opened():
         for seed, rows, model in product(range(args.trials), args.rows, MODELS):
             name = f"{model}-rows-{rows}-seed-{seed}"
-            if all(run["name"] != name for run in folder.runs):
+            if not folder.finished(name):
                 notice(name)
                 few = {domain: cut(file, rows, seed) for domain, file in files.items()}
                 run = {"name": name, "model": model, "rows": rows, "seed": seed}

@@ -126,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with folder.opened():
         for seed, (task, gamma, eta) in product(range(args.seed, args.seed + args.trials), points):
             name = f"{task}-gamma-{gamma}-eta-{eta}-seed-{seed}"
-            if all(run["name"] != name for run in folder.runs):
+            if not folder.finished(name):
                 notice(name)
                 run = {"name": name, "task": task, "gamma": gamma, "eta": eta, "seed": seed}
                 folder.add_run(run | measure(tasks, task, seed, gamma, eta), provenance)
