@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from first_layers import bag_linear
 from models import MLP, PREDICT_ROWS
-from rows import Rows
+from rows import Rows, upload
 
 UNSEEN = -1  # the domain of a row that gets no private vector
 ENCODED_DROPOUT = 0.5
@@ -37,7 +37,9 @@ class Inputs:
         return replace(self, domains=self.domains.masked_fill(hidden, UNSEEN))
 
     def to(self, device: torch.device) -> "Inputs":
-        return Inputs(self.counts.to(device), self.domains.to(device), self.encoded.to(device))
+        return Inputs(
+            self.counts.to(device), *(upload(x, device) for x in (self.domains, self.encoded))
+        )
 
 
 class Weighting(nn.Module):

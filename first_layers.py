@@ -14,51 +14,38 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rows import BLANK, Rows, offsets_of, ranges
+import stacked
+from rows import BLANK, Rows, offsets_of, ranges, upload
+from threads import spread
 
 CHUNK = 16  # windows pooled at once; a document's windows are filled up to a multiple
 BLOCK = 128 * CHUNK  # windows scored at once, so that their scores stay in the CPU's cache
+SHARES = 8  # the most threads that one extractor's kernels are divided among
 
 
 def embed(rows: Rows, vectors: Tensor) -> Rows:
     """Attach word vectors to text: on a CPU, only those it uses, which keeps gradients small."""
-    if vectors.device.type != "cpu":
+    if stacked.suits(vectors):
         return replace(rows, vectors=vectors)
-    words, ids = distinct(rows.ids)
+    words, ids = map(torch.from_numpy, _distinct(rows.ids.numpy()))
     return replace(rows, ids=ids, vectors=F.embedding(words, vectors, padding_idx=BLANK))
 
 
-def convolve_max(rows: Rows, weight: Tensor, widths: Sequence[int]) -> Tensor:
+def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Sequence[int]) -> Tensor:
     """Each kernel's best score over each document: (rows, len(widths) * kernels).
 
-    `weight` is (sum(widths), kernels, dimension): a slice per position of each width in turn.
-    A window starts at every token and reads zero vectors past the document's end. An empty
-    document has one window.
+    Each part of one embedded text has its own weight, (sum(widths), kernels, dimension): a slice
+    per position of each width in turn. A window starts at every token and reads zero vectors past
+    the document's end. An empty document has one window.
     """
-    assert rows.vectors is not None
-    if weight.device.type != "cpu":
-        return masked_convolve_max(rows, weight, widths)
-    rows = embed(rows, rows.vectors)
-    positions, starts, windows, size = _lay_out(rows, max(widths))
-    tokens = np.full(size, BLANK)
-    tokens[positions] = rows.ids.numpy()
-    return _TableConvolution.apply(rows.vectors, weight, widths, tokens, starts, windows)
-
-
-def masked_convolve_max(rows: Rows, weight: Tensor, widths: Sequence[int]) -> Tensor:
-    """`convolve_max` for a GPU: convolve all documents as one, skip the windows between them."""
-    assert rows.vectors is not None
-    positions, starts, windows, size = _lay_out(rows, max(widths))
-    token_at, window_at, owner = (
-        torch.from_numpy(index).to(weight.device, non_blocking=True)
-        for index in (positions, ranges(starts, windows), np.arange(len(rows)).repeat(windows))
-    )
-    tokens = rows.ids.new_full((size,), BLANK).index_copy(0, token_at, rows.ids)
-    text = F.embedding(tokens, rows.vectors, padding_idx=BLANK).T  # (dimension, size)
-    convolved = [F.conv1d(text, part.permute(1, 2, 0)) for part in weight.split(list(widths))]
-    scores = torch.cat([part.T.index_select(0, window_at) for part in convolved], 1)
-    lowest = scores.new_full((len(rows), scores.shape[1]), -torch.inf)
-    return lowest.scatter_reduce(0, owner[:, None].expand_as(scores), scores, "amax")
+    if stacked.suits(weights[0]):
+        return stacked.convolve_max(parts, weights, widths)
+    learning = torch.is_grad_enabled()
+    if len(parts) > 1 or torch.get_num_threads() == 1:
+        return torch.cat(_Convolutions.apply(parts[0].vectors, parts, widths, learning, *weights))
+    shares = weights[0].chunk(min(torch.get_num_threads(), SHARES), 1)  # some kernels a thread
+    best = _Convolutions.apply(parts[0].vectors, [*parts] * len(shares), widths, learning, *shares)
+    return torch.cat([share.unflatten(1, (len(widths), -1)) for share in best], 2).flatten(1)
 
 
 def bag_linear(rows: Rows, weight: Tensor, sparse: bool) -> Tensor:
@@ -67,30 +54,20 @@ def bag_linear(rows: Rows, weight: Tensor, sparse: bool) -> Tensor:
     With `sparse`, the gradient on a CPU holds only the rows of `weight` that the batch uses.
     """
     assert rows.counts is not None
-    offsets = torch.from_numpy(rows.offsets[:-1]).to(weight.device, non_blocking=True)
-    if sparse and weight.device.type == "cpu":
+    offsets = upload(rows.offsets[:-1], weight.device)
+    if sparse and not stacked.suits(weight):
         return _SparseLinear.apply(weight, rows, offsets)
     return _weighted_sums(weight, rows.ids, rows.counts, offsets)
 
 
-def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
-    """The different ids in order, BLANK first, and `ids` as positions among them. CPU only."""
-    used = np.bincount(ids.numpy(), minlength=1) > 0
+def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different ids in order, BLANK first, and `ids` as positions among them."""
+    used = np.bincount(ids, minlength=1) > 0
     used[BLANK] = True
     words = np.flatnonzero(used)
     position = np.empty(len(used), np.int64)
     position[words] = np.arange(len(words))
-    return torch.from_numpy(words), torch.from_numpy(position[ids.numpy()])
-
-
-def _lay_out(rows: Rows, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Put the documents in one run, with blanks between them so that no window sees two.
-
-    Returns each token's position, each document's start and window count, and the run's size.
-    """
-    windows = np.maximum(rows.lengths, 1)
-    bounds = offsets_of(windows + width - 1)
-    return ranges(bounds[:-1], rows.lengths), bounds[:-1], windows, int(bounds[-1])
+    return words, position[ids]
 
 
 def _weighted_sums(
@@ -108,74 +85,106 @@ def _sums_by_key(
     return _weighted_sums(table, *map(torch.from_numpy, (index[order], weights[order], offsets)))
 
 
-class _TableConvolution(torch.autograd.Function):
-    """Multiplies each distinct word by the kernels once; a window is a sum of those products."""
+class _Convolutions(torch.autograd.Function):
+    """One `_Convolution` for each part and its weight, spread over the threads."""
 
     @staticmethod
     def forward(
         ctx: Any,
         vectors: Tensor,
-        weight: Tensor,
+        parts: Sequence[Rows],
         widths: Sequence[int],
-        tokens: np.ndarray,
-        starts: np.ndarray,
-        windows: np.ndarray,
-    ) -> Tensor:
-        kernels = weight.shape[1]
-        chunks = -(-windows // CHUNK)
-        last = (starts + windows - 1).repeat(chunks * CHUNK)
-        at = np.minimum(ranges(starts, chunks * CHUNK), last)  # fills up with the last window
-        words = tokens[at[:, None] + np.arange(max(widths))]  # (windows, widest)
-        first_chunks = torch.from_numpy(offsets_of(chunks)[:-1])
-
-        best, winners = [], []
-        for width, part in zip(widths, weight.split(list(widths)), strict=True):
-            table = vectors @ part.flatten(0, 1).T.contiguous()  # (words, width * kernels)
-            index = torch.from_numpy(words[:, :width] * width + np.arange(width))
-            score, window = _best_windows(table.view(-1, kernels), index, first_chunks)
-            best.append(score)
-            winners.append(window)
-        ctx.save_for_backward(vectors, weight)
-        ctx.widths, ctx.tokens, ctx.at, ctx.winners = widths, tokens, at, winners
-        return torch.cat(best, 1)
+        learning: bool,
+        *weights: Tensor,
+    ) -> tuple[Tensor, ...]:
+        ctx.shape = vectors.shape
+        ctx.each = [_Convolution(weight.detach(), widths, learning) for weight in weights]
+        return tuple(spread(_Convolution.forward, zip(ctx.each, parts, strict=True)))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        found = spread(_Convolution.backward, zip(ctx.each, gradients, strict=True))
+        to_vectors = gradients[0].new_zeros(ctx.shape)
+        for convolution, (to_words, _) in zip(ctx.each, found, strict=True):
+            to_vectors.numpy()[convolution.words] += to_words.numpy()
+        return to_vectors, None, None, None, *(to_weight for _, to_weight in found)
+
+
+class _Convolution:
+    """Multiplies each distinct word by the kernels once; a window is a sum of those products."""
+
+    def __init__(self, weight: Tensor, widths: Sequence[int], learning: bool) -> None:
+        self.weight, self.widths, self.learning = weight.contiguous(), widths, learning
+
+    def forward(self, rows: Rows) -> Tensor:
+        assert rows.vectors is not None
+        self.words, ids = _distinct(rows.ids.numpy())
+        self.vectors = rows.vectors.index_select(0, torch.from_numpy(self.words))
+        # The documents in one run, with blanks between them so that no window sees two.
+        windows, widest = np.maximum(rows.lengths, 1), max(self.widths)
+        bounds = offsets_of(windows + widest - 1)
+        tokens = np.full(bounds[-1], BLANK, np.int32)
+        tokens[ranges(bounds[:-1], rows.lengths)] = ids
+        chunks = -(-windows // CHUNK)
+        last = (bounds[:-1] + windows - 1).repeat(chunks * CHUNK)
+        at = np.minimum(ranges(bounds[:-1], chunks * CHUNK), last)  # fills up with the last window
+        self.text = np.stack([tokens[at + position] for position in range(widest)])
+        first_chunks = torch.from_numpy(offsets_of(chunks)[:-1])
+
+        best, self.winners = [], []
+        for part in self.weight.split(list(self.widths)):
+            width, kernels, _ = part.shape
+            table = (self.vectors @ part.flatten(0, 1).T).view(
+                -1, kernels
+            )  # by word, then position
+            index = np.stack([self.text[at] * width + at for at in range(width)], 1)
+            score, window = _best_windows(table, index, first_chunks, self.learning)
+            best.append(score)
+            self.winners.append(window)
+        return torch.cat(best, 1)
+
+    def backward(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradients of the part's distinct words' vectors, and of the weight."""
         # Only a kernel's winning window has a gradient, and dropout zeroes many of those.
-        vectors, weight = ctx.saved_tensors
-        kernels = weight.shape[1]
-        word_parts, slot_parts, amount_parts = [], [], []
-        parts = zip(ctx.widths, ctx.winners, gradient.split(kernels, 1), strict=True)
-        for (width, winners, part), first in zip(parts, offsets_of(ctx.widths), strict=False):
-            amount = part.T.flatten().numpy()  # kernel after kernel
-            live = np.flatnonzero(amount != 0)
-            at, kernel = ctx.at[winners.T.flatten().numpy()[live]], live // len(gradient)
-            word_parts += [ctx.tokens[at + position] for position in range(width)]
-            slot_parts += [kernel + (first + position) * kernels for position in range(width)]
-            amount_parts += [amount[live]] * width
-        words, slots, amounts = map(np.concatenate, (word_parts, slot_parts, amount_parts))
+        kernels = self.weight.shape[1]
+        word_parts, size_parts, amount_parts = [], [], []
+        parts = zip(self.widths, self.winners, gradient.split(kernels, 1), strict=True)
+        for width, winners, part in parts:
+            live = part.numpy().T != 0  # kernel after kernel
+            word_parts.append(self.text[:width].take(winners.numpy().T[live], 1).ravel())
+            size_parts += [live.sum(1)] * width
+            amount_parts += [part.numpy().T[live]] * width
+        words, sizes, amounts = map(np.concatenate, (word_parts, size_parts, amount_parts))
 
-        flat = weight.flatten(0, 1)  # (slots, dimension); `slots` is in order already
-        offsets = np.searchsorted(slots, np.arange(len(flat)))
-        to_weight = _weighted_sums(vectors, *map(torch.from_numpy, (words, amounts, offsets)))
-        to_vectors = _sums_by_key(flat, slots, amounts, words, len(vectors))
-        return to_vectors, to_weight.view_as(weight), None, None, None, None
+        flat = self.weight.flatten(0, 1)  # (slots, dimension)
+        entries = words, amounts, offsets_of(sizes)[:-1].astype(np.int32)
+        to_weight = _weighted_sums(self.vectors, *map(torch.from_numpy, entries))
+        slots = np.arange(len(flat)).repeat(sizes)
+        to_words = _sums_by_key(flat, slots, amounts, words, len(self.words))
+        return to_words, to_weight.view_as(self.weight)
 
 
-def _best_windows(table: Tensor, index: Tensor, first_chunks: Tensor) -> tuple[Tensor, Tensor]:
-    """Each document's best score for each kernel, and the row of `index` that scored it."""
+def _best_windows(
+    table: Tensor, index: np.ndarray, first_chunks: Tensor, locate: bool
+) -> tuple[Tensor, Tensor]:
+    """Each document's best score for each kernel and, to `locate` it, the row of `index`."""
     scores, windows = [], []
+    offsets = torch.arange(BLOCK, dtype=torch.int32) * index.shape[1]
     for start in range(0, len(index), BLOCK):
-        block = F.embedding_bag(index[start : start + BLOCK], table, mode="sum")
+        part = torch.from_numpy(index[start : start + BLOCK])
+        block = torch.embedding_bag(table, part.flatten(), offsets[: len(part)])[0]
+        if not locate:
+            scores.append(block.unflatten(0, (-1, CHUNK)).amax(1))
+            continue
         # As an image in channels-last layout, the only pooling that is vectorised with indices.
         image = block[None, :, None].permute(0, 3, 1, 2)  # (1, kernels, windows, 1)
         score, window = F.max_pool2d_with_indices(image, (CHUNK, 1))
         scores.append(score[0, :, :, 0].T)
-        windows.append(window[0, :, :, 0].T + start)
+        windows.append(window[0, :, :, 0].T.int() + start)
     pooled = torch.cat(scores)  # (chunks, kernels)
     # Mode 2 is "max"; unlike F.embedding_bag, this form also returns who won.
     best, _, _, chunk = torch.embedding_bag(pooled, torch.arange(len(pooled)), first_chunks, mode=2)
-    return best, torch.cat(windows).gather(0, chunk)
+    return best, torch.cat(windows).gather(0, chunk) if locate else chunk
 
 
 class _SparseLinear(torch.autograd.Function):

@@ -9,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+import stacked
 from first_layers import bag_linear, convolve_max, embed
 from rows import BLANK, Rows
 
-PREDICT_ROWS = 128  # rows scored at once; bounds the memory that prediction takes
+PREDICT_ROWS = 512  # rows scored at once; bounds the memory that prediction takes
 
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:
@@ -44,9 +45,20 @@ class MLP(nn.Module):
             self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:
+        return self.layers(self.first_layer(rows, self.weight) + self.bias)
+
+    def first_layer(self, rows: Rows, weight: Tensor) -> Tensor:
         assert rows.counts is not None, "the MLP reads bags of features, not token ids"
         rows = replace(rows, counts=F.dropout(rows.counts, self.dropout, self.training))
-        return self.layers(bag_linear(rows, self.weight, self.sparse) + self.bias)
+        return bag_linear(rows, weight, self.sparse)
+
+    @staticmethod
+    def together(mlps: Sequence["MLP"], parts: Sequence[Rows]) -> Tensor:
+        """Each MLP's outputs on its own part of the rows, end to end."""
+        if not stacked.suits(mlps[0].weight):
+            return torch.cat([mlp(part) for mlp, part in zip(mlps, parts, strict=True)])
+        first = mlps[0].first_layer(*stacked.bags(parts, [mlp.weight for mlp in mlps]))
+        return stacked.later_layers(mlps, first, parts)
 
 
 class CNN(nn.Module):
@@ -63,7 +75,13 @@ class CNN(nn.Module):
         self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
 
     def forward(self, rows: Rows) -> Tensor:
-        return self.layers(convolve_max(rows, self.weight, self.widths) + self.bias)
+        return self.layers(convolve_max([rows], [self.weight], self.widths) + self.bias)
+
+    @staticmethod
+    def together(cnns: Sequence["CNN"], parts: Sequence[Rows]) -> Tensor:
+        """Each CNN's outputs on its own part of the rows, end to end."""
+        pooled = convolve_max(parts, [cnn.weight for cnn in cnns], cnns[0].widths)
+        return stacked.later_layers(cnns, pooled, parts)
 
 
 class Classifier(nn.Sequential):
@@ -85,8 +103,8 @@ class DomainHeads(nn.Module):
         self.heads = nn.ModuleList(Classifier(shared, classes, dropout) for _ in range(domains))
 
     def forward(self, features: Tensor) -> Tensor:
-        shared = features[:, : self.shared]
-        return torch.stack([head(shared) for head in self.heads], 1)  # (rows, domains, classes)
+        shared = features[:, : self.shared].expand(len(self.heads), -1, -1)
+        return stacked.layers(self.heads, shared).transpose(0, 1)  # (rows, domains, classes)
 
 
 class SharedPrivate(nn.Module):
@@ -97,7 +115,7 @@ class SharedPrivate(nn.Module):
 
     def __init__(
         self,
-        extractor: Callable[[int], nn.Module],
+        extractor: Callable[[int], MLP | CNN],
         domains: Sequence[str],
         shared: int,
         private: int,
@@ -116,15 +134,14 @@ class SharedPrivate(nn.Module):
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         """F^i(x) = [F_s(x), F_d^i(x)], where `sizes` says how many rows in turn each domain has."""
         shared = self.shared(rows)
-        private, start = [], 0
-        for domain, size in sizes.items():
-            if domain in self.domains and size:
-                extractor = self.private[self.domains.index(domain)]
-                private.append(extractor(rows.span(start, start + size)))
-            else:
-                private.append(shared.new_zeros(size, self.private_size))
-            start += size
-        return torch.cat([shared, torch.cat(private)], 1).relu()
+        parts = dict(zip(sizes, rows.split(sizes.values()), strict=True))
+        zeros = shared.new_zeros(len(rows), self.private_size)
+        private = dict(zip(sizes, zeros.split([*sizes.values()]), strict=True))
+        if known := [domain for domain in sizes if sizes[domain] and domain in self.domains]:
+            extractors: list = [self.private[self.domains.index(domain)] for domain in known]
+            outputs = self.shared.together(extractors, [parts[domain] for domain in known])
+            private |= zip(known, outputs.split([sizes[domain] for domain in known]), strict=True)
+        return torch.cat([shared, torch.cat([*private.values()])], 1).relu()
 
     def forward(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         return self.classifier(self.features(rows, sizes))

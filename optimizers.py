@@ -4,9 +4,14 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
-BLOCK = 256  # rows of a sparse gradient updated at once, so that they stay in the CPU's cache
+from threads import spread
+
+# A sparse gradient's wide rows are updated where they lie, one by one. Narrow ones are too many
+# for that: they are copied out and back, in blocks that stay in the CPU's cache.
+WIDE = 512
+BLOCK = 256
+Tensors = list[Tensor] | tuple[Tensor, ...]
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -31,14 +36,21 @@ class Adam(torch.optim.Adam):
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, lr, fused=True)
+        self._rows: dict[Tensor, list[tuple[Tensor, ...]]] = {}  # views of weights and moments
+
+    def load_state_dict(self, state_dict: dict) -> None:
+        super().load_state_dict(state_dict)
+        self._rows.clear()
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        jobs = []
         for group in self.param_groups:
             for parameter in group["params"]:
                 if parameter.grad is not None and parameter.grad.is_sparse:
-                    self._step_rows(parameter, parameter.grad.coalesce(), group)
+                    jobs.append((parameter, parameter.grad.coalesce(), group))
                     parameter.grad = None
+        spread(self._step_rows, jobs)
         super().step()
 
     def _step_rows(self, parameter: Tensor, gradient: Tensor, group: dict) -> None:
@@ -46,15 +58,25 @@ class Adam(torch.optim.Adam):
         if not state:
             state["step"] = torch.zeros(())
             state["exp_avg"], state["exp_avg_sq"] = (torch.zeros_like(parameter) for _ in range(2))
-        tables = parameter, state["exp_avg"], state["exp_avg_sq"]
-        blocks = gradient.indices()[0].split(BLOCK), gradient.values().split(BLOCK)
-        for index, values in zip(*blocks, strict=True):
-            weights, means, squares = (table.index_select(0, index) for table in tables)
-            adam(
-                [weights], [values], [means], [squares], [], [state["step"].clone()],
-                fused=True, amsgrad=False, maximize=False, weight_decay=0.0,
-                lr=group["lr"], beta1=group["betas"][0], beta2=group["betas"][1], eps=group["eps"],
-            )  # fmt: skip
-            for table, block in zip(tables, (weights, means, squares), strict=True):
-                table.detach().numpy()[index.numpy()] = block.numpy()  # faster than index_copy_
         state["step"] += 1
+        tables = parameter.detach(), state["exp_avg"], state["exp_avg_sq"]
+
+        def update(values: Tensors, weights: Tensors, means: Tensors, squares: Tensors) -> None:
+            torch._fused_adam_(
+                weights, values, means, squares, [], [state["step"]] * len(values),
+                lr=group["lr"], beta1=group["betas"][0], beta2=group["betas"][1], eps=group["eps"],
+                weight_decay=0.0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+
+        index, values = gradient.indices()[0], gradient.values()
+        if parameter.shape[1] >= WIDE and len(index):
+            if parameter not in self._rows:
+                self._rows[parameter] = [table.unbind() for table in tables]
+            used = index.tolist()
+            update(values.unbind(), *([rows[i] for i in used] for rows in self._rows[parameter]))
+            return
+        for rows, block in zip(index.split(BLOCK), values.split(BLOCK), strict=True):
+            copies = [table.index_select(0, rows) for table in tables]
+            update([block], *([copy] for copy in copies))
+            for table, copy in zip(tables, copies, strict=True):
+                table.numpy()[rows.numpy()] = copy.numpy()  # faster than index_copy_

@@ -1,8 +1,9 @@
 """Documents of different lengths, stored without padding, and batches of them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,19 +54,22 @@ class Rows:
 
     def owners(self) -> Tensor:
         """The row that each entry belongs to."""
-        owners = torch.from_numpy(np.arange(len(self)).repeat(self.lengths))
-        return owners.to(self.ids.device, non_blocking=True)
+        return upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
 
     def span(self, start: int, stop: int) -> "Rows":
         """Rows `start` to `stop`, without copying."""
         offsets = self.offsets[start : stop + 1]
         return self._select(slice(offsets[0], offsets[-1]), offsets - offsets[0])
 
+    def split(self, sizes: Iterable[int]) -> list["Rows"]:
+        """Runs of this many rows in turn, without copying."""
+        return [self.span(start, stop) for start, stop in pairwise(offsets_of([*sizes]))]
+
     def take(self, index: np.ndarray) -> "Rows":
         """The rows that `index` numbers, in its order."""
         starts = self.offsets[index]
         lengths = self.offsets[index + 1] - starts
-        return self._select(torch.from_numpy(ranges(starts, lengths)), offsets_of(lengths))
+        return self._select(upload(ranges(starts, lengths), self.ids.device), offsets_of(lengths))
 
     def digest(self) -> str:
         """A hash that changes with any id, count or row boundary."""
@@ -75,8 +79,8 @@ class Rows:
         return digest.hexdigest()
 
     def to(self, device: torch.device) -> "Rows":
-        counts = None if self.counts is None else self.counts.to(device, non_blocking=True)
-        return replace(self, ids=self.ids.to(device, non_blocking=True), counts=counts)
+        counts = None if self.counts is None else upload(self.counts, device)
+        return replace(self, ids=upload(self.ids, device), counts=counts)
 
     def _select(self, entries: slice | Tensor, offsets: np.ndarray) -> "Rows":
         counts = None if self.counts is None else self.counts[entries]
@@ -92,9 +96,13 @@ class Batch:
     labels: Tensor  # (rows,); -100 where there is none
     domains: Tensor  # (rows,); positions in `sizes`
 
-    def to(self, device: torch.device) -> "Batch":
-        labels, domains = (t.to(device, non_blocking=True) for t in (self.labels, self.domains))
-        return Batch(self.rows.to(device), self.sizes, labels, domains)
+
+def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """The values on `device`. They reach a GPU through pinned memory, so that nothing waits."""
+    tensor = torch.as_tensor(values)
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from encode import Encoder
 from epochs import Epochs
 from errors import UserError
 from ngrams import Ngrams
-from rows import Rows
+from rows import Rows, upload
 from splits import Splits
 
 WORD_NGRAMS, CHARACTER_NGRAMS = 1 << 19, 1 << 17  # at most
@@ -54,10 +54,7 @@ class Task:
         for labelled, guessed in zip(*orders, strict=True):
             rows = np.concatenate([self.splits.train[labelled], self.guessed[guessed]])
             soft = np.pad(guesses[guessed], ((len(labelled), 0), (0, 0))).astype(np.float32)
-            labels, targets = (
-                torch.from_numpy(part).to(run.device, non_blocking=True)
-                for part in (self.labels[rows], soft)
-            )
+            labels, targets = (upload(part, run.device) for part in (self.labels[rows], soft))
             yield self.inputs.take(rows).to(run.device), labels, targets
 
 

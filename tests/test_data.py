@@ -23,6 +23,7 @@ def numbers(part):
     return set((part.rows if isinstance(part, data.Split) else part).ids.tolist())
 
 
+CPU = torch.device("cpu")
 REVIEWS = data.AmazonReviews(
     labelled={"a": numbered(0, 50), "b": numbered(100, 50)},
     large={"a": numbered(1000, 30), "b": numbered(1100, 7)},
@@ -65,7 +66,7 @@ def test_a_target_gives_its_small_file_without_labels_and_is_tested_on_its_large
 
 def test_a_batch_has_labelled_then_unlabelled_rows_of_each_domain():
     dataset = REVIEWS.adaptation("b")
-    epoch = list(data.batches(dataset, 8, 0, range(dataset.steps_per_epoch(8))))
+    epoch = list(data.Batches(dataset, 8, 0, CPU)(range(dataset.steps_per_epoch(8))))
     for batch in epoch:
         assert batch.sizes == {"a": 16, "b": 8}
         assert batch.domains.tolist() == [0] * 16 + [1] * 8
@@ -79,7 +80,7 @@ def test_a_batch_has_labelled_then_unlabelled_rows_of_each_domain():
 @given(st.integers(0, 20), st.integers(1, 40))
 def test_batches_depend_on_the_seed_and_the_step_alone(start, size):
     def ids(seed, steps):
-        return [b.rows.ids.tolist() for b in data.batches(REVIEWS.fold(0), size, seed, steps)]
+        return [b.rows.ids.tolist() for b in data.Batches(REVIEWS.fold(0), size, seed, CPU)(steps)]
 
     assert ids(1, range(start, 24)) == ids(1, range(24))[start:] != ids(2, range(start, 24))
 

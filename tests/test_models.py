@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import first_layers
+import stacked
 from experiments.plain import PlainSharedPrivate, plain_groups
 from models import SharedPrivateCNN, SharedPrivateMLP
-from rows import Batch, Rows
+from rows import Rows
+from threads import spread
 
 WORDS = 30
 documents = st.lists(st.lists(st.integers(0, WORDS - 1), max_size=40), min_size=2, max_size=9)
@@ -40,7 +42,7 @@ def assert_equals_plain(kind, documents):
     sizes = {"b": len(rows) // 2, "a": len(rows) - len(rows) // 2}
     plain = PlainSharedPrivate(fast).eval()
     ours = fast(rows, sizes)
-    groups = plain_groups(Batch(rows, sizes, None, None), WORDS, size=3)
+    groups = plain_groups(rows, sizes, WORDS, size=3)
     theirs = plain.classifier(plain.features(groups))
     assert_close(ours, theirs)
 
@@ -68,12 +70,24 @@ def test_a_document_longer_than_a_block_equals_the_plain_version():
     assert_equals_plain("cnn", [[1, 2], long, [3], long[:100]])
 
 
+@pytest.mark.parametrize("kind", ["cnn", "mlp"])
 @given(documents)
 @example([[5], [], [0], [7] * 33])
-def test_the_gpus_convolution_equals_the_plain_version_on_a_cpu(documents):
+def test_the_gpus_stacked_calls_equal_the_plain_version_on_a_cpu(kind, documents):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("models.convolve_max", first_layers.masked_convolve_max)
-        assert_equals_plain("cnn", documents)
+        patch.setattr(stacked, "suits", lambda _: True)
+        assert_equals_plain(kind, documents)
+
+
+@pytest.mark.parametrize("kind", ["cnn", "sparse mlp"])
+def test_several_threads_equal_the_plain_version_and_leave_torchs_count_alone(kind):
+    torch.set_num_threads(3)
+    try:
+        assert_equals_plain(kind, [[5, 6, 7, 8], [], [0], [7] * 33, [1, 2]])
+        assert torch.get_num_threads() == 3
+        assert spread(torch.get_num_threads, [()] * 6) == [1] * 6
+    finally:
+        torch.set_num_threads(1)
 
 
 @pytest.mark.parametrize("kind", ["cnn", "mlp"])
@@ -88,8 +102,8 @@ def test_a_prediction_does_not_depend_on_the_other_rows(kind, documents):
 
 
 def test_prediction_covers_every_row_of_a_large_or_empty_set():
-    model, rows = build("cnn", [[i % WORDS, i % 7] for i in range(300)])
-    assert_close(model.predict(rows, "b"), model(rows, {"b": 300}).softmax(1).float())
+    model, rows = build("cnn", [[i % WORDS, i % 7] for i in range(600)])
+    assert_close(model.predict(rows, "b"), model(rows, {"b": 600}).softmax(1).float())
     assert model.predict(Rows.from_lists([]), "b").shape == (0, 2)
 
 

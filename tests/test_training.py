@@ -44,7 +44,7 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
 
     def steps(run, size, model, auxiliary, *_):
         parts.update(model=model, auxiliary=auxiliary)
-        yield 0.1, next(data.batches(run.dataset, size, 0, range(1)))
+        yield 0.1, next(data.Batches(run.dataset, size, 0, run.device)(range(1)))
         raise StopAsyncIteration  # any exception that the script does not handle
 
     def watch(name, mover, other, objective):
