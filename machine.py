@@ -10,10 +10,15 @@ from pathlib import Path
 
 import torch
 
+import ranks
 from errors import UserError, notice
 
 
 def choose_device(gpu: int | None) -> torch.device:
+    """Under torchrun, a machine's ranks take its GPUs in turn, from `gpu` or from the first."""
+    if ranks.local_rank() is not None and torch.cuda.is_available():
+        usable = range(gpu or 0, torch.cuda.device_count())
+        gpu = usable[(ranks.local_rank() or 0) % len(usable)] if usable else gpu
     if gpu is None:
         return torch.device("cpu")
     if not torch.cuda.is_available():
@@ -33,6 +38,11 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(-1, 1 << 29)
         mallopt(-3, 1 << 25)
+
+
+def provenance(device: torch.device | None = None) -> dict[str, object]:
+    """What a result file says about where it was made."""
+    return {"versions": versions(), "hardware": hardware(device or torch.device("cpu"))}
 
 
 def hardware(device: torch.device) -> dict[str, object]:

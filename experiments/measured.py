@@ -17,7 +17,7 @@ def prepare_out(out: Path, key: str) -> None:
 
 
 def save(out: Path, settings: Record, results: Record, device: torch.device) -> None:
-    provenance = {"versions": machine.versions(), "hardware": machine.hardware(device)}
+    provenance = machine.provenance(device)
     write_json(
         out / "results.json", {"format": FORMAT, "settings": settings} | results | provenance
     )

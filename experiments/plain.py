@@ -3,6 +3,7 @@
 Dense or padded batches of 8, `nn.Linear` or `nn.Conv1d`, a loop over domains, and stock Adam.
 """
 
+from collections.abc import Mapping
 from copy import deepcopy
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from models import CNN, MLP, SharedPrivate, SharedPrivateCNN
-from rows import BLANK, Batch, Rows
+from rows import BLANK, Rows
 
 Group = tuple[str, Tensor, Tensor]  # a domain, a few of its rows, and their lengths
 
@@ -84,14 +85,13 @@ class PlainSharedPrivate(nn.Module):
         return torch.cat(features).relu()
 
 
-def plain_groups(batch: Batch, inputs: int, size: int) -> list[Group]:
-    """The batch in groups of `size` rows of one domain, as dense counts or padded token ids."""
-    groups, start = [], 0
-    for domain, count in batch.sizes.items():
-        for first in range(start, start + count, size):
-            rows = batch.rows.span(first, min(first + size, start + count))
-            groups.append((domain, _dense(rows, inputs), torch.tensor(rows.lengths)))
-        start += count
+def plain_groups(rows: Rows, sizes: Mapping[str, int], inputs: int, size: int) -> list[Group]:
+    """A batch in groups of `size` rows of one domain, as dense counts or padded token ids."""
+    groups = []
+    for domain, own in zip(sizes, rows.split(sizes.values()), strict=True):
+        for first in range(0, len(own), size):
+            group = own.span(first, first + size)
+            groups.append((domain, _dense(group, inputs), torch.tensor(group.lengths)))
     return groups
 
 

@@ -1,158 +1,131 @@
-"""Times one training step of the scripts' own loops, beside the same step in plain PyTorch.
+"""Times the scripts' training step and evaluation, beside the same work in plain PyTorch.
 
 python -m experiments.speed --out runs/speed
+
+It also measures start-up, memory, the step's share of the machine's limits, and its growth.
+Run it on an idle machine.
 """
 
-import time
-from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import ModuleType
-from typing import TypeVar
-from unittest.mock import patch
-
-import torch
-import torch.nn.functional as F
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from statistics import median
 
 import data
 import generated
 import machine
+import ranks
 import train_amazon
 import train_fdu
-from checkpoints import Folder
-from epochs import Part
+from checkpoints import Record
 from errors import notice, one_line_errors
+from experiments import limits
 from experiments.measured import prepare_out, save
-from experiments.plain import PlainSharedPrivate, plain_groups
-from flags import Parser, add_data_flags, add_gpu_flag, number, path
-from losses import classification_loss, margin_discrepancy, ramp
-from models import SharedPrivate
+from experiments.timing import Steps
+from flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
 from report import align
-from rows import Batch
-from trials import Run
 
-WARM_UP = 3  # steps that are not timed
-Item = TypeVar("Item")
-
-
-class Clock:
-    """The mean time that a loop over `timed(items)` spends on an item."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.device, self.seconds = device, 0.0
-
-    def timed(self, items: Sequence[Item]) -> Iterator[Item]:
-        yield from items[:WARM_UP]
-        started = self._now()
-        yield from items[WARM_UP:]
-        self.seconds = (self._now() - started) / (len(items) - WARM_UP)
-
-    def _now(self) -> float:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-        return time.perf_counter()
+SCRIPTS = {"fdu": train_fdu, "amazon": train_amazon}
+AMAZON_STEPS = 5  # for each of FDU-MTL's, as they are much shorter
+TITLES = {
+    "fdu": "FDU-MTL, a step",
+    "amazon": "Amazon, a step",
+    "amazon_dense_adam": "Amazon, a step with --dense-adam",
+    "fdu_evaluation": "FDU-MTL, all development rows",
+}
 
 
-class GivenSteps(Run):
-    """A run over given batches, with no evaluation and no checkpoint."""
+def compare(fdu: Steps, amazon: Steps, rounds: int) -> Record:
+    """Seconds. The versions take turns, so that a slow spell hits both; the median round counts."""
 
-    batches: Iterable[Batch]
+    def medians(*timers: Callable[[], float]) -> list[float]:
+        found = [[timer() for timer in timers] for _ in range(rounds)]
+        return [median(times) for times in zip(*found, strict=True)]
 
-    def steps(
-        self, batch_size: int, model: SharedPrivate, *others: Part
-    ) -> Iterator[tuple[float, Batch]]:
-        return ((0.5, batch) for batch in self.batches)
-
-
-def time_fast(
-    script: ModuleType,
-    dataset: data.Dataset,
-    batches: list[Batch],
-    device: torch.device,
-    dense_adam: bool = False,
-) -> tuple[float, SharedPrivate]:
-    """Seconds a step, and the model."""
-    args = Namespace(
-        alpha=script.ALPHA, beta=script.BETA, ramp=True, discrepancy="paper",
-        dense_adam=dense_adam, embeddings=None, epochs=1,
-    )  # fmt: skip
-    clock, run = Clock(device), GivenSteps(dataset, 0, args, device, Folder(None, {}))
-    run.batches = clock.timed([batch.to(device) for batch in batches])
-    torch.manual_seed(0)
-    # Random word vectors cost a step as much as trained ones, and take no minutes to make.
-    with patch.object(train_fdu, "word_vectors", random_vectors(dataset.inputs)):
-        model = script.train(run)
-    return clock.seconds, model
+    plain, lazy, dense = medians(amazon.plain, amazon.ours, partial(amazon.ours, dense_adam=True))
+    pairs = {
+        "fdu": medians(fdu.plain, fdu.ours),
+        "amazon": [plain, lazy],
+        "amazon_dense_adam": [plain, dense],
+        "fdu_evaluation": medians(partial(fdu.evaluation, True), partial(fdu.evaluation, False)),
+    }
+    return {name: {"plain": plain, "fast": fast} for name, (plain, fast) in pairs.items()}
 
 
-def random_vectors(words: int) -> Callable[..., torch.Tensor]:
-    return lambda *_: F.pad(F.normalize(torch.randn(words - 1, 100)), (0, 0, 1, 0))
+def speed_table(results: Mapping[str, Record]) -> list[list[str]]:
+    lines = [["seconds", "plain PyTorch", "ours", "times faster"]]
+    for name, times in results["seconds"].items():
+        speedup = f"{results['speedup'][name]:.1f}"
+        lines.append([TITLES[name], f"{times['plain']:.3f}", f"{times['fast']:.3f}", speedup])
+    return lines
 
 
-def time_plain(script: ModuleType, fast: SharedPrivate, inputs: int, batches: list[Batch]) -> float:
-    """Seconds a step. Padding and densifying the batches is not charged."""
-    device = fast.device
-    model, auxiliary, clock = PlainSharedPrivate(fast), fast.auxiliary(), Clock(device)
-    optimizer = torch.optim.Adam(model.parameters(), script.LEARNING_RATE)
-    auxiliary_optimizer = torch.optim.Adam(auxiliary.parameters(), script.LEARNING_RATE)
-    prepared = []
-    for batch in batches:
-        groups = plain_groups(batch, inputs, script.BATCH_SIZE)
-        prepared.append(([(d, x.to(device), n.to(device)) for d, x, n in groups], batch.to(device)))
-
-    for groups, batch in clock.timed(prepared):
-        features = model.features(groups)
-        logits = model.classifier(features)
-        j_c = classification_loss(logits, batch.labels, batch.domains)
-        j_d = margin_discrepancy(auxiliary(features), logits, batch.domains, script.BETA)
-        optimizer.zero_grad()
-        (j_c + script.ALPHA * ramp(0.5) * j_d).backward()
-        optimizer.step()
-
-        j_d = margin_discrepancy(auxiliary(features.detach()), logits, batch.domains, script.BETA)
-        auxiliary_optimizer.zero_grad()
-        (-j_d).backward()
-        auxiliary_optimizer.step()
-    return clock.seconds
+def limits_table(results: Mapping[str, Record]) -> list[list[str]]:
+    peaks = results["peaks"]
+    rows = {
+        "first_step_seconds": ("seconds from launch to the end of the first step", ".1f"),
+        "peak_memory_mb": ("peak memory, MB", ".0f"),
+        "peak_gpu_memory_mb": ("peak GPU memory, MB", ".0f"),
+        "matrix_share": (f"matrix products, as a share of {peaks['gflops']:.0f} GFLOP/s", ".0%"),
+        "memory_share": (f"Adam's traffic, as a share of {peaks['gb_a_second']:.0f} GB/s", ".0%"),
+        "length": ("a step's growth at ten times the document length", ".1f"),
+        "vocabulary": ("at ten times the vocabulary", ".1f"),
+        "domains": ("at ten times the domains", ".1f"),
+    }
+    lines = [["", "FDU-MTL", "Amazon"]]
+    for key, (title, style) in rows.items():
+        values = [results["limits"][name].get(key) for name in SCRIPTS]
+        lines += [[title, *(format(value, style) for value in values)]] if all(values) else []
+    return lines
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(__doc__)
+    add = parser.add_argument
     add_data_flags(parser)
-    parser.add_argument("--steps", type=number(int, 1), default=20, help="steps timed (20)")
+    add("--steps", type=number(int, 1), default=6, help="of FDU-MTL's, timed in a round (6)")
+    add("--rounds", type=number(int, 1), default=3, help="turns that each version takes (3)")
     add_gpu_flag(parser)
-    parser.add_argument("--out", type=path, metavar="DIR", help="write results.json here")
+    add("--out", type=path, metavar="DIR", help="write results.json here")
     args = parser.parse_args(argv)
+    if ranks.count() > 1:
+        parser.error("timings need the machine to themselves: run this without torchrun")
     device = machine.choose_device(args.gpu)
     machine.tune_process()  # for both versions
     if args.out:
         prepare_out(args.out, "speedup")
 
     domains = generated.DOMAINS if args.sample else None
+    # Loading reports a missing file, and downloads; the timed start-ups then find warm caches.
     fdu = data.load_fdu(domains or data.FDU_DOMAINS, args.data, args.sample)
     amazon = data.load_amazon(domains or data.AMAZON_DOMAINS, args.data, args.sample).fold(0)
-    seconds = {}
-    for name, script, dataset in (("amazon", train_amazon, amazon), ("fdu", train_fdu, fdu)):
-        notice(f"Timing {name}...")
-        batches = list(data.batches(dataset, script.BATCH_SIZE, 0, range(WARM_UP + args.steps)))
-        fast, model = time_fast(script, dataset, batches, device)
-        plain = time_plain(script, model, dataset.inputs, batches)
-        seconds[name] = {"plain": plain, "fast": fast}
-        if name == "amazon":
-            dense, _ = time_fast(script, dataset, batches, device, dense_adam=True)
-            seconds["amazon_dense_adam"] = {"plain": plain, "fast": dense}
+    notice("Timing start-up...")
+    found = {name: limits.start_up(s.__name__, passed_on(args)) for name, s in SCRIPTS.items()}
+
+    notice("Timing both versions...")
+    steps = {"fdu": Steps(train_fdu, fdu, args.steps, device)}
+    steps["amazon"] = Steps(train_amazon, amazon, AMAZON_STEPS * args.steps, device)
+    seconds = compare(steps["fdu"], steps["amazon"], args.rounds)
+
+    notice("Timing the machine's limits, and larger steps...")
+    peaks = limits.peaks(device, 256 if args.sample else 8192 if device.type == "cuda" else 2048)
+    for name, own in steps.items():
+        work, fast = limits.work(own), seconds[name]["fast"]
+        found[name] |= work | limits.growth(own, args.steps)
+        found[name]["matrix_share"] = work["gflop"] / fast / peaks["gflops"]
+        found[name]["memory_share"] = work["gb"] / fast / peaks["gb_a_second"]
 
     speedup = {name: round(times["plain"] / times["fast"], 2) for name, times in seconds.items()}
+    results = {"speedup": speedup, "seconds": seconds, "peaks": peaks, "limits": found}
     source = "generated sample data" if args.sample else "the benchmarks"
-    print(f"Seconds a training step on {source}, mean of {args.steps}; {machine.hardware(device)}")
-    lines = [
-        [name, f"{times['plain']:.3f}", f"{times['fast']:.3f}", f"{speedup[name]:.1f}"]
-        for name, times in seconds.items()
-    ]
-    print(align([["", "plain", "fast", "times"], *lines]))
+    hardware = machine.hardware(device)
+    print(
+        f"On {source}, with {hardware['gpu'] or hardware['cpu']}, {hardware['threads']} thread(s)"
+    )
+    print(align(speed_table(results)), align(limits_table(results)), sep="\n\n")
     if args.out:
-        settings = {"experiment": "speed", "steps": args.steps, "sample": args.sample}
-        save(args.out, settings, {"speedup": speedup, "seconds": seconds}, device)
+        settings = {name: getattr(args, name) for name in ("steps", "rounds", "sample")}
+        save(args.out, {"experiment": "speed"} | settings, results, device)
 
 
 if __name__ == "__main__":
