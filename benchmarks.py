@@ -1,7 +1,7 @@
 """The paper's benchmarks as tasks for `train.py`, split by the protocol of the paper's scripts."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from encode import Encoder
 from epochs import Epochs
 from errors import notice
 from flags import Parser, choose, number
+from jobs import Job, complete_jobs
 from losses import UNLABELLED
 from ngrams import Ngrams
 from rows import Rows
@@ -28,7 +29,7 @@ from saved_model import Model
 from splits import Splits
 from table_flags import TABLE_FLAGS
 from task import Task, count_task, text_task
-from trials import accuracies, complete_runs, print_table, run_name, run_record
+from trials import accuracies, print_table, run_name, run_record
 
 PAPER = {"amazon": train_amazon.PAPER, "fdu": train_fdu.PAPER, "msuda": msuda.PAPER}
 
@@ -132,10 +133,10 @@ def run_benchmark(
     digest, loaders = _load(args, domains, encoder)
     settings = {"experiment": f"train {name}", **settings, "dev_only": args.dev_only}
     settings |= {"encoder": encoder and encoder.fingerprint(), "data_hash": digest[:16]}
-    folder = Folder(args.out, settings)
+    folder = Folder(args.out, settings, domains)
 
-    def complete(run: Epochs, load: Callable[[], Benchmark]) -> Record:
-        benchmark = load()
+    def complete(label: str, seed: int, load: Callable[[], Benchmark]) -> Record:
+        run, benchmark = Epochs(label, seed, args.epochs, device, folder), load()
         model = train(benchmark.task, run)
         if benchmark.ngrams is None:
             folder.save_weights(run.name, model, [])
@@ -143,14 +144,10 @@ def run_benchmark(
             _save(model, benchmark.ngrams, encoder, domains, args.out / run.name)
         return benchmark.result(model, run, args.dev_only)
 
-    def runs() -> Iterator[tuple[str, Callable[[], Record]]]:
-        for seed in range(args.seed, args.seed + args.trials):
-            for variant, load in loaders:
-                run = Epochs(run_name(variant, seed), seed, args.epochs, device, folder)
-                yield run.name, partial(complete, run, load)
-
-    complete_runs(folder, runs(), domains)
-    print_table(folder, domains, PAPER[name])
+    seeds = range(args.seed, args.seed + args.trials)
+    runs = [(run_name(variant, seed), seed, load) for seed in seeds for variant, load in loaders]
+    complete_jobs(Job(folder, run[0], partial(complete, *run)) for run in runs)
+    print_table(folder, PAPER[name])
     if encoder and not args.sample:
         print("Our figures use a pretrained encoder; the paper's do not.")
 

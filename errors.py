@@ -4,7 +4,9 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
+
+import ranks
 
 
 class UserError(Exception):
@@ -13,7 +15,9 @@ class UserError(Exception):
 
 def notice(message: str) -> None:
     """Tell the user something that is not a result."""
-    print(message, file=sys.stderr, flush=True)
+    print(
+        f"rank {ranks.rank()}: {message}" if ranks.rank() else message, file=sys.stderr, flush=True
+    )
 
 
 @contextmanager
@@ -22,7 +26,8 @@ def one_line_errors() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        yield
+        with redirect_stdout(io.StringIO()) if ranks.rank() else nullcontext():  # one table in all
+            yield
     except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise SystemExit(141) from None

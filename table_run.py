@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 import checkpoints
+import ranks
 import scores
 from checkpoints import Folder, Record
 from corpus import Corpus
@@ -27,6 +28,9 @@ def run_table(
     settings: Record,
     device: torch.device,
 ) -> None:
+    if ranks.rank():
+        notice("A table is one run, which rank 0 does.")
+        return
     check_out(args.out, args.overwrite)
     corpus = Corpus(args)
     encoder = Encoder(args.encoder, device) if args.encoder else None

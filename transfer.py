@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 import images
 import machine
+import ranks
 import report
 from checkpoints import Folder, Record, load_weights
 from data import shuffled
@@ -20,9 +21,10 @@ from errors import UserError, notice
 from flags import Parser, add_data_flag, add_gpu_flag, add_trial_flags, choose, path
 from image_encoder import ImageEncoder
 from image_model import ImageModel
+from jobs import Job, complete_jobs
 from losses import UNLABELLED
 from output import row_writer
-from trials import accuracies, complete_runs
+from trials import accuracies
 
 OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"
@@ -123,7 +125,8 @@ def run_transfers(
 ) -> None:
     """Train both models on every task with every seed, skipping finished runs; print the table."""
     tasks = Tasks(args)
-    folder = Folder(args.out, {"experiment": "office", **settings, **tasks.settings})
+    settings = {"experiment": "office", **settings, **tasks.settings}
+    folder = Folder(args.out, settings, [*OFFICE_TASKS, OWN_TASK])
 
     def complete(name: str, task: str, seed: int) -> Record:
         transfer = tasks.transfer(task)
@@ -146,15 +149,13 @@ def run_transfers(
             "accuracy": scores["accuracy"],
             "domains": {task: scores},
             "seconds": round(time.perf_counter() - started, 1),
-            "versions": machine.versions(),
-            "hardware": machine.hardware(tasks.device),
+            **machine.provenance(tasks.device),
         }
 
     seeds = range(args.seed, args.seed + args.trials)
     names = {f"{task}-seed-{seed}": (task, seed) for seed in seeds for task in tasks.pairs}
-    order = [*OFFICE_TASKS, OWN_TASK]
-    complete_runs(folder, ((n, partial(complete, n, *run)) for n, run in names.items()), order)
-    summary = report.summarise(folder.runs, order)
+    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in names.items())
+    summary = report.summarise(folder.runs, folder.domains)
     if summary["average"] is not None:
         print(
             f"Target accuracy in percent, over {len(folder.runs)} run(s), on frozen {args.encoder}"
@@ -162,7 +163,7 @@ def run_transfers(
         print(report.table(summary, {} if args.source else slides, "slides"))
         if not args.source:
             print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
-    for seed in seeds if args.out and args.source else ():
+    for seed in seeds if args.out and args.source and not ranks.rank() else ():
         file = args.out / f"predictions-seed-{seed}.csv"
         if not file.exists():
             model, _ = load_weights(args.out / f"{OWN_TASK}-seed-{seed}.pt")

@@ -23,6 +23,7 @@ from checkpoints import Folder, Record
 from epochs import Epochs
 from errors import notice, one_line_errors
 from flags import Parser, add_data_flags, add_gpu_flag, number, path
+from jobs import Job, complete_jobs
 from report import align
 from trials import constants
 
@@ -84,15 +85,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     files = data.read_fdu(domains, args.data, args.sample)
     settings = {"experiment": "few labels", **constants(vars(train)), "sample": args.sample}
     folder = Folder(args.out, settings | {"data_hash": data.text_digest(files)[:16]})
-    provenance = {"versions": machine.versions(), "hardware": machine.hardware(device)}
-    with folder.opened():
-        for seed, rows, model in product(range(args.trials), args.rows, MODELS):
-            name = f"{model}-rows-{rows}-seed-{seed}"
-            if not folder.finished(name):
-                notice(name)
-                few = {domain: cut(file, rows, seed) for domain, file in files.items()}
-                run = {"name": name, "model": model, "rows": rows, "seed": seed}
-                folder.add_run(run | measure(model, few, seed, device), provenance)
+
+    def complete(name: str, seed: int, rows: int, model: str) -> Record:
+        notice(name)
+        few = {domain: cut(file, rows, seed) for domain, file in files.items()}
+        run = {"name": name, "model": model, "rows": rows, "seed": seed}
+        return run | measure(model, few, seed, device) | machine.provenance(device)
+
+    points = product(range(args.trials), args.rows, MODELS)
+    runs = {"{2}-rows-{1}-seed-{0}".format(*point): point for point in points}
+    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in runs.items())
     print(f"Test accuracy in percent{', on generated sample data' * args.sample}")
     print(align(table(folder.runs)))
 

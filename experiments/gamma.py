@@ -6,11 +6,12 @@ Writes results.json and curves.png, which needs matplotlib (the `plots` extra).
 """
 
 from collections.abc import Sequence
-from importlib.util import find_spec
+from functools import partial
 from itertools import product
 from math import log
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,11 +19,12 @@ from torch import nn
 import machine
 import train_office
 from checkpoints import Folder, Record
-from errors import UserError, notice, one_line_errors
+from errors import notice, one_line_errors
+from experiments.figures import save_figure
 from image_model import ImageModel
+from jobs import Job, complete_jobs
 from margins import margin_disparity
 from report import align
-from storage import atomic_write
 from transfer import Tasks, TransferParser
 from trials import constants
 
@@ -78,9 +80,11 @@ def table(runs: Sequence[Record]) -> list[list[str]]:
 
 
 def plot(runs: Sequence[Record], file: Path) -> None:
-    """The first seed's curves."""
-    from matplotlib.figure import Figure
+    save_figure(file, (12, 5.5), partial(draw, runs))
 
+
+def draw(runs: Sequence[Record], figure: Any) -> None:
+    """The first seed's curves."""
     panels = [
         ("accuracy", True, "Target accuracy (%)"),
         ("source", True, "p on the source"),
@@ -88,7 +92,6 @@ def plot(runs: Sequence[Record], file: Path) -> None:
         ("log 4-MDD", False, "log 4-MDD, no adversarial term"),
         *((name, True, name) for name in ("log 4-MDD", "log 2-MDD", "DD")),
     ]
-    figure = Figure((12, 5.5), layout="constrained")
     axes = list(figure.subplots(2, 4).flat)
     key = axes.pop(3)
     for axis, (curve, adversarial, title) in zip(axes, panels, strict=True):
@@ -108,28 +111,25 @@ def plot(runs: Sequence[Record], file: Path) -> None:
     note = "dslr to amazon\np: what f' gives to f's class\ndashed: gamma / (1 + gamma)"
     key.legend(*axes[0].get_legend_handles_labels(), title=note, loc="center", frameon=False)
     key.axis("off")
-    with atomic_write(file) as binary:
-        figure.savefig(binary, format="png", dpi=90)
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = TransferParser(__doc__, train_office.ENCODER).parse_args(argv)
-    if args.out and not find_spec("matplotlib"):
-        raise UserError("the figure needs the optional extra: run `pip install matplotlib`")
     tasks = Tasks(args)
     settings = {"experiment": "gamma", **constants(vars(train_office)), **tasks.settings}
     folder = Folder(args.out, settings)
-    provenance = {"versions": machine.versions(), "hardware": machine.hardware(tasks.device)}
     points = list(product(tasks.pairs, GAMMAS, [train_office.ETA]))
     points += [(CURVE_TASK, gamma, 0) for gamma in CURVE_GAMMAS if CURVE_TASK in tasks.pairs]
-    with folder.opened():
-        for seed, (task, gamma, eta) in product(range(args.seed, args.seed + args.trials), points):
-            name = f"{task}-gamma-{gamma}-eta-{eta}-seed-{seed}"
-            if not folder.finished(name):
-                notice(name)
-                run = {"name": name, "task": task, "gamma": gamma, "eta": eta, "seed": seed}
-                folder.add_run(run | measure(tasks, task, seed, gamma, eta), provenance)
+
+    def complete(name: str, task: str, gamma: float, eta: float, seed: int) -> Record:
+        notice(name)
+        run = {"name": name, "task": task, "gamma": gamma, "eta": eta, "seed": seed}
+        return run | measure(tasks, task, seed, gamma, eta) | machine.provenance(tasks.device)
+
+    seeds = range(args.seed, args.seed + args.trials)
+    runs = {"{}-gamma-{}-eta-{}-seed-{}".format(*p, s): (*p, s) for s in seeds for p in points}
+    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in runs.items())
     print("Target accuracy in percent; in brackets, the slides' (cited)")
     print(align(table(folder.runs)))
     if args.out and CURVE_TASK in tasks.pairs:

@@ -14,11 +14,12 @@ from types import ModuleType
 from unittest.mock import patch
 
 import ngrams
+import ranks
 import train
 from benchmarks import PAPER
 from checkpoints import read
 from errors import one_line_errors
-from flags import Parser, add_data_flags, add_gpu_flag, choose, path
+from flags import Parser, add_data_flags, add_gpu_flag, choose, passed_on, path
 from report import align
 
 COUNTS = "amazon", "msuda"
@@ -61,8 +62,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=path, metavar="DIR", help="keep every run here")
     args = parser.parse_args(argv)
     benchmarks = choose("--benchmarks", args.benchmarks, [*PAPER])
-    flags = ["--sample"] * args.sample
-    flags += [f"--{k}={v}" for k, v in (("data", args.data), ("gpu", args.gpu)) if v is not None]
     with tempfile.TemporaryDirectory() as scratch:
         out = args.out or Path(scratch)
         for benchmark in benchmarks:
@@ -72,7 +71,9 @@ def main(argv: Sequence[str] | None = None) -> None:
                         for constant, value in constants.items():
                             stack.enter_context(patch.object(module, constant, value))
                         own = f"--benchmark={benchmark}", f"--out={out / benchmark / name}"
-                        train.main([*flags, *own])
+                        train.main([*passed_on(args), *own])
+        if ranks.rank():  # only rank 0 has the folders
+            return
         print(f"Test accuracy in percent, seed 0{', on generated sample data' * args.sample}")
         print(align(table(out, benchmarks)))
 

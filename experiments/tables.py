@@ -18,7 +18,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -27,6 +27,7 @@ import torch
 import data
 import generated
 import predict
+import ranks
 import train
 from checkpoints import Record
 from download import locate
@@ -48,10 +49,11 @@ def accuracy(args: Namespace, scratch: Path) -> Record:
         flags = [*map(str, files), "--no-header", "--text", "1", "--label", "2"]
     flags += ["--encoder", args.encoder] if args.encoder else []
     runs = []
-    for seed in range(args.trials):
-        with redirect_stdout(io.StringIO()):
+    for seed in ranks.share(range(args.trials)):
+        with ranks.alone(), redirect_stdout(io.StringIO()):
             train.main([*flags, "--seed", str(seed), "--out", str(scratch / str(seed))])
         runs.append(json.loads((scratch / str(seed) / "results.json").read_text()))
+    runs = sorted(chain(*ranks.gather(runs)), key=lambda run: run["settings"]["seed"])
     summary: Record = {}
     for score in ("average", "macro_f1", "baseline"):
         values = [run[score] for run in runs]
@@ -110,13 +112,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--rows", type=number(int, 100), default=15_000, help="for speed (15000)")
     parser.add_argument("--out", type=path, metavar="DIR", help="write results.json here")
     args = parser.parse_args(argv)
+    if ranks.count() > 1 and args.what == "speed":
+        parser.error("timings need the machine to themselves: run this without torchrun")
     if args.out:
         prepare_out(args.out, "average_spread" if args.what == "accuracy" else "prediction")
     with tempfile.TemporaryDirectory() as scratch:
         results = {"accuracy": accuracy, "speed": speed}[args.what](args, Path(scratch))
     print("On generated sample data:\n" * args.sample, end="")
     print(json.dumps({key: value for key, value in results.items() if key != "runs"}, indent=1))
-    if args.out:
+    if args.out and not ranks.rank():
         settings = {"experiment": f"tables {args.what}", "sample": args.sample}
         save(args.out, settings | {"encoder": args.encoder}, results, torch.device("cpu"))
 

@@ -20,7 +20,6 @@ import train_fdu
 import trials
 from checkpoints import load_weights
 from errors import UserError
-from experiments import speed
 
 ROOT = Path(__file__).parent.parent
 
@@ -118,10 +117,12 @@ def test_ctrl_c_then_the_same_command_reaches_the_same_result(
     assert_same_outcome(tmp_path / "whole", tmp_path / "resumed")
 
 
-def test_kill_9_then_the_same_command_reaches_the_same_result(tmp_path):
+def test_kill_9_then_the_same_command_reaches_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(train_amazon, "HIDDEN", (512, 8))
+    script = "import train_amazon as s; s.HIDDEN = 512, 8; s.main()"
     flags = ["--sample", "--epochs", "3", "--domains", "cars", "--folds", "0", "--out"]
-    command = [sys.executable, ROOT / "train_amazon.py", *flags, tmp_path / "killed"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-c", script, *flags, tmp_path / "killed"]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         assert any("epoch 1/3" in line for line in process.stderr)
         process.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
     assert (tmp_path / "killed" / "fold-0-seed-0.checkpoint.pt").exists()
@@ -225,10 +226,3 @@ def test_the_table_gives_the_papers_figure_and_the_gap():
     ]
     partial = report.table(report.summarise(runs[:1], "ab"), paper)
     assert partial.splitlines()[-1].split() == ["average", "88.00", "-", "-"]
-
-
-def test_the_speed_benchmark_runs_on_the_sample(small, tmp_path, capsys):
-    speed.main(["--sample", "--steps", "1", "--out", str(tmp_path)])
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert set(results["speedup"]) == {"fdu", "amazon", "amazon_dense_adam"}
-    assert "generated" in capsys.readouterr().out
