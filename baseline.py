@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,11 +36,16 @@ def fit_baseline(task: Task, texts: Sequence[str]) -> Callable[[np.ndarray], np.
             parts.append(sparse.csr_matrix(entries, (len(part), features)))
         return sparse.vstack(parts, "csr")
 
-    x_train, x_dev, fitted = matrix(train), matrix(dev), []
+    best = best_regression(matrix(train), labels[train], matrix(dev), labels[dev], STRENGTHS)
+    return lambda rows: best.predict(matrix(rows))
+
+
+def best_regression(
+    x_train: Any, y_train: np.ndarray, x_dev: Any, y_dev: np.ndarray, strengths: Sequence[float]
+) -> LogisticRegression:
+    """The fit with the best development accuracy; the inputs are dense or sparse matrices."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        for strength in STRENGTHS:
-            fitted.append(LogisticRegression(C=strength, max_iter=200).fit(x_train, labels[train]))
-    best = max(fitted, key=lambda model: np.mean(model.predict(x_dev) == labels[dev]))
-    return lambda rows: best.predict(matrix(rows))
+        fitted = [LogisticRegression(C=c, max_iter=200).fit(x_train, y_train) for c in strengths]
+    return max(fitted, key=lambda model: np.mean(model.predict(x_dev) == y_dev))

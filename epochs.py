@@ -28,6 +28,7 @@ class Epochs:
         self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
         self.best: Record = {}  # the selected epoch's number and weights
         self.seconds = 0.0
+        self.patience: int | None = None  # stop once this many epochs have brought no better score
         self._losses: list[Tensor] = []
 
     def iterate(
@@ -50,6 +51,8 @@ class Epochs:
         done, total = len(self.curves["dev_accuracy"]), self.epochs * length
         with tqdm(None, self.name, total, False, initial=done * length, disable=None) as bar:
             for epoch in range(done, self.epochs):
+                if self.patience and epoch - self.best.get("epoch", 0) >= self.patience:
+                    break
                 started = time.perf_counter()
                 # Seeding each epoch means that a checkpoint needs no generator's state.
                 torch.manual_seed(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0])
@@ -80,8 +83,7 @@ class Epochs:
             "curves": self.curves,
             "seconds": round(self.seconds, 1),
             "peak_memory_mb": machine.peak_memory_mb(),
-            "versions": machine.versions(),
-            "hardware": machine.hardware(self.device),
+            **machine.provenance(self.device),
         }
 
     def _end_epoch(

@@ -1,0 +1,31 @@
+"""Table 5 of Wu (2024), on Amazon: MDAT with the l1 discrepancy in place of the margin's.
+
+python -m experiments.ablation --out runs/evidence
+
+Beside it stand MDAT with no discrepancy, and with no ramp, as Algorithm 1 is printed.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from errors import one_line_errors
+from experiments import l1
+from experiments.comparison import compare
+from experiments.paired import Runs
+from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
+
+METHODS = MDAT, Method("l1", l1.train), ALPHA_0, Method("mdat-no-ramp", settings={"ramp": False})
+
+
+def table(methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:
+    return compare("amazon", methods, MDAT.name, cite)
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    study = Study(StudyParser(__doc__).parse_args(argv))
+    results = study.run(("amazon", method) for method in METHODS)
+    study.print_tables({"amazon": table(results["amazon"], study.cites)}, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,194 @@
+"""The terms of Theorem 4.4 of Wu (2024), by domain, for a trained model.
+
+python -m experiments.bound runs/amazon    # the --out folder of one of the paper's scripts
+python -m experiments.bound                # trains on Amazon's fold 0 first
+
+The extractors are held fixed, so the hypotheses are heads on their features.
+"""
+
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
+from functools import partial
+from math import log, sqrt
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+import data
+import machine
+import margins
+import ranks
+import train_amazon
+from checkpoints import Folder, Record, load_weights, read
+from errors import UserError, one_line_errors
+from flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
+from jobs import Job, complete_jobs
+from margins import Sample, discrepancy, margin_error, rademacher
+from models import PREDICT_ROWS, SharedPrivate
+from report import align
+from rows import Rows
+from trials import constants
+
+DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
+FITTED_ROWS = 2000  # of each domain's unlabelled rows, for the discrepancy's head
+TERMS = {
+    "margin_error": "margin error",
+    "discrepancy": "discrepancy*",
+    "rademacher": "Rademacher*",
+    "confidence": "confidence",
+}
+
+
+@torch.no_grad()
+def sample(model: SharedPrivate, rows: Rows, domain: str) -> Sample:
+    parts = (rows.span(at, at + PREDICT_ROWS) for at in range(0, len(rows), PREDICT_ROWS))
+    features = torch.cat([model.features(p.to(model.device), {domain: len(p)}) for p in parts])
+    return features, model.classifier(features)
+
+
+def centroid(samples: Sequence[Sample]) -> Sample:
+    """As many rows from each domain."""
+    rows = min(len(features) for features, _ in samples)
+    return torch.cat([x[:rows] for x, _ in samples]), torch.cat([s[:rows] for _, s in samples])
+
+
+def complexities(model: SharedPrivate, rows: Sample) -> tuple[float, float]:
+    """The Rademacher complexities of Pi_1 F, a fixed class's score, and of Pi_H F.
+
+    For Pi_H F, h is the trained classifier or a constant, whichever gives more.
+    """
+    features, predicted = rows[0], rows[1].argmax(1, keepdim=True)
+
+    def own(scores: Tensor) -> Tensor:
+        return scores.gather(1, predicted)[:, 0]
+
+    fixed = rademacher(model.classifier, features, lambda scores: scores[:, 0])
+    return fixed, max(fixed, rademacher(model.classifier, features, own))
+
+
+def terms(model: SharedPrivate, dataset: data.Dataset, rho: float) -> Record:
+    """Eq. 19's terms for each labelled domain, and the two that belong to the centroid."""
+    train = {d: sample(model, split.rows, d) for d, split in dataset.train.items()}
+    held_out = {d: sample(model, split.rows, d) for d, split in dataset.dev.items()}
+    fitted = {d: sample(model, dataset.unlabelled[d].span(0, FITTED_ROWS), d) for d in train}
+    middle = centroid([*fitted.values()]), centroid([*held_out.values()])
+
+    def shared_only(pair: tuple[Sample, Sample]) -> tuple[Sample, Sample]:
+        first, second = ((x[:, : model.config["shared"]], scores) for x, scores in pair)
+        return first, second
+
+    domains = {}
+    for domain, (features, scores) in train.items():
+        own, (fixed, free) = (fitted[domain], held_out[domain]), complexities(model, train[domain])
+        domains[domain] = {
+            "margin_error": margin_error(scores.cpu(), dataset.train[domain].labels, rho),
+            "discrepancy": discrepancy(own, middle, rho),
+            "rademacher": (8 * fixed + 2 * free) / rho,
+            "confidence": 2 * sqrt(log(2 / DELTA) / (2 * len(features))),
+            "shared_discrepancy": discrepancy(shared_only(own), shared_only(middle), rho),
+            "error": margin_error(held_out[domain][1].cpu(), dataset.dev[domain].labels, 0),
+        }
+    size = round(fmean(len(features) for features, _ in train.values()))  # n bar
+    features, scores = centroid([*train.values()])
+    drawn = torch.randperm(len(features))[:size]
+    mixed = {
+        "rademacher": 2 * complexities(model, (features[drawn], scores[drawn]))[1] / rho,
+        "confidence": sqrt(log(2 / DELTA) / (2 * size)),
+    }
+    total = fmean(sum(row[t] for t in TERMS) for row in domains.values()) + sum(mixed.values())
+    return {"domains": domains, "centroid": mixed, "sum": total}
+
+
+def table(run: Record) -> list[list[str]]:
+    """The bound is the domains' mean, plus the centroid's terms."""
+    keys = TERMS | {"sum": "sum", "shared_discrepancy": "shared only*", "error": "held-out error"}
+    rows = dict(run["domains"])
+    mean = {key: fmean(row[key] for row in rows.values()) for key in keys if key != "sum"}
+    rows |= {"mean": mean, "centroid": run["centroid"]}
+    lines = [["", *keys.values()]]
+    for name, row in rows.items():
+        row = row | {"sum": sum(row.get(term, 0) for term in TERMS)}
+        lines.append([name, *(f"{row[key]:.3f}" if key in row else "-" for key in keys)])
+    return [*lines, ["bound, less lambda", *["-"] * len(TERMS), f"{run['sum']:.3f}", "-", "-"]]
+
+
+def datasets(results: Record, folder: Path, source: Path | None) -> list[data.Dataset]:
+    """What each of the folder's runs trained on."""
+    settings, runs = results["settings"], results["runs"]
+    if settings["experiment"] not in ("amazon", "fdu", "msuda"):
+        raise UserError(f"{folder} is not from train_amazon.py, train_fdu.py or msuda.py")
+    where = settings["domains"], source, settings["sample"]
+    if settings["experiment"] == "fdu":
+        found = [data.load_fdu(*where)] * len(runs)
+    else:
+        reviews = data.load_amazon(*where)
+        found = [
+            reviews.fold(r["fold"]) if "fold" in r else reviews.adaptation(r["target"])
+            for r in runs
+        ]
+    if found[0].digest[:16] != settings["data_hash"]:
+        raise UserError(f"{folder} was trained on other data: give --data the folder that it used")
+    return found
+
+
+def measure(args: Namespace, trained: Path) -> Folder:
+    results = read(trained / "results.json", "runs")
+    beta, device = results["settings"].get("beta", 0), machine.choose_device(args.gpu)
+    found = datasets(results, trained, args.data)
+    if not (args.rho or beta > 1):
+        raise UserError(f"beta {beta} gives no margin, as rho is log(beta): pass --rho")
+    rho = args.rho or log(beta)
+    settings = {"experiment": "bound", "rho": rho, "model": results["settings"]}
+    settings |= constants(globals()) | constants(vars(margins))
+    folder = Folder(args.out and args.out / "bound", settings)
+
+    def complete(name: str, dataset: data.Dataset) -> Record:
+        model, _ = load_weights(trained / f"{name}.pt")
+        assert isinstance(model, SharedPrivate)
+        torch.manual_seed(0)
+        return {"name": name, **terms(model.to(device), dataset, rho), **machine.provenance(device)}
+
+    names = [run["name"] for run in results["runs"]]
+    pairs = zip(names, found, strict=True)
+    complete_jobs(Job(folder, name, partial(complete, name, dataset)) for name, dataset in pairs)
+    return folder
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(__doc__)
+    add = parser.add_argument
+    add("trained", type=path, nargs="?", metavar="FOLDER", help="holds results.json and weights")
+    add_data_flags(parser)
+    add("--out", type=path, metavar="DIR", help="keep the terms in DIR/bound, and resume from it")
+    add("--rho", type=number(float, 0), help="the margin (default: the log of the model's beta)")
+    add_gpu_flag(parser)
+    args = parser.parse_args(argv)
+    machine.tune_process()
+    with tempfile.TemporaryDirectory() as scratch:
+        trained = args.trained or (args.out or Path(scratch)) / "bound" / "model"
+        if ranks.rank() and not args.trained:  # one model is one rank's work
+            return
+        with ranks.alone() if not args.trained else nullcontext():
+            if not args.trained:
+                with redirect_stdout(sys.stderr):
+                    train_amazon.main([*passed_on(args), "--folds=0", f"--out={trained}"])
+            folder = measure(args, trained)
+    source = ", on generated sample data" * folder.settings["model"]["sample"]
+    rho = folder.settings["rho"]
+    for run in folder.runs:
+        print(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
+        print(align(table(run)))
+        verdict = "below 1" if run["sum"] < 1 else "not below 1, so the bound says nothing here"
+        print(f"The sum is {run['sum']:.2f}: {verdict}.\n")
+    print("* Only estimates, and low ones: each supremum is sought by gradient ascent.")
+    print("Lambda is unknown, and only adds to the sum. The last two columns are not in it.")
+
+
+if __name__ == "__main__":
+    main()
