@@ -2,7 +2,8 @@
 
 python -m experiments.ablation --out runs/evidence
 
-Beside it stand MDAT with no discrepancy, and with no ramp, as Algorithm 1 is printed.
+Beside it stand MDAT with no discrepancy, and without each of our two departures from Algorithm 1:
+the ramp, and lazy Adam.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,13 @@ from experiments.comparison import compare
 from experiments.paired import Runs
 from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
 
-METHODS = MDAT, Method("l1", l1.train), ALPHA_0, Method("mdat-no-ramp", settings={"ramp": False})
+METHODS = [
+    MDAT,
+    Method("l1", l1.train),
+    ALPHA_0,
+    Method("mdat-no-ramp", settings={"ramp": False}),
+    Method("mdat-dense-adam", settings={"dense_adam": True}),
+]
 
 
 def table(methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:

@@ -52,7 +52,7 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
         assert all(len(runs(tmp_path / benchmark / method.name)) == 1 for method in methods)
     assert out.count("generated") == 3 and "cited" not in out and "24 runs" in out
 
-    for script, reused in ((ablation, "2 of 4"), (sensitivity, "2 of 10"), (alignment, "4 of 4")):
+    for script, reused in ((ablation, "2 of 5"), (sensitivity, "2 of 10"), (alignment, "4 of 4")):
         script.main(flags)
         out, err = capsys.readouterr()
         assert f"{reused} run(s) finished already" in err and "alpha" in out and "generated" in out
@@ -63,7 +63,7 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
         return not np.array_equal(*(np.load(file)["cars"] for file in files))
 
     others = {path.name for path in tmp_path.glob("amazon/*")} - {"mdat", "linear", "per-domain"}
-    assert len(others) == 15 and all(map(changed, others))
+    assert len(others) == 16 and all(map(changed, others))
     figures = {path.name for path in tmp_path.glob("*.png")}
     assert figures == ({"alignment.png", "sensitivity.png"} if find_spec("matplotlib") else set())
 
