@@ -12,9 +12,6 @@ import torch
 
 import data
 import generated
-import msuda
-import train_amazon
-import train_fdu
 from checkpoints import Folder, Record
 from count_model import CountModel
 from encode import Encoder
@@ -24,14 +21,13 @@ from flags import Parser, choose, number
 from jobs import Job, complete_jobs
 from losses import UNLABELLED
 from ngrams import Ngrams
+from published import PAPER
 from rows import Rows
 from saved_model import Model
 from splits import Splits
 from table_flags import TABLE_FLAGS
 from task import Task, count_task, text_task
 from trials import accuracies, print_table, run_name, run_record
-
-PAPER = {"amazon": train_amazon.PAPER, "fdu": train_fdu.PAPER, "msuda": msuda.PAPER}
 
 
 @dataclass(frozen=True)
@@ -147,7 +143,7 @@ def run_benchmark(
     seeds = range(args.seed, args.seed + args.trials)
     runs = [(run_name(variant, seed), seed, load) for seed in seeds for variant, load in loaders]
     complete_jobs(Job(folder, run[0], partial(complete, *run)) for run in runs)
-    print_table(folder, PAPER[name])
+    print_table(folder, name)
     if encoder and not args.sample:
         print("Our figures use a pretrained encoder; the paper's do not.")
 

@@ -23,8 +23,6 @@ DROPOUT = 0.4
 HIDDEN = 1000, 500
 EPOCHS = 15  # our choice; accuracy on held-out source rows picks one of them
 
-PAPER = {"books": 80.76, "dvd": 83.41, "electronics": 85.27, "kitchen": 86.98, "average": 84.11}
-
 
 def train(run: Run) -> SharedPrivate:
     """Algorithm 1 for one target. No domain has a private extractor (section 7.4.3)."""
@@ -61,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     targets = choose("--target, one of --domains,", args.target, args.domains)
     reviews = data.load_amazon(args.domains, args.data, args.sample)
     datasets = [reviews.adaptation(target) for target in targets]
-    run_trials("msuda", train, datasets, args, constants(globals()), PAPER)
+    run_trials("msuda", train, datasets, args, constants(globals()))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def layers(networks: Iterable[Any], inputs: Tensor) -> Tensor:
     for same in zip(*networks, strict=True):
         if isinstance(same[0], nn.Linear):
             weight, bias = (torch.stack([getattr(x, p) for x in same]) for p in ("weight", "bias"))
-            inputs = torch.baddbmm(bias[:, None], inputs, weight.mT)
+            inputs = torch.baddbmm(bias[:, None], inputs, _in_order(weight).mT)
         else:
             inputs = same[0](inputs)
     return inputs
@@ -58,19 +58,22 @@ def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Seque
     bounds = [offsets_of(np.maximum(part.lengths, 1) + max(widths) - 1) for part in parts]
     size = max(int(run[-1]) for run in bounds)
     starts = np.concatenate([run[:-1] + group * size for group, run in enumerate(bounds)])
-    owners = np.full(groups * size, len(rows))  # a spare row takes the windows of no document
-    owners[ranges(starts, windows)] = np.arange(len(rows)).repeat(windows)
-    owner, at = (upload(x, vectors.device) for x in (owners, ranges(starts, rows.lengths)))
+    indices = ranges(starts, rows.lengths), ranges(starts, windows), offsets_of(windows)[:-1]
+    token_at, window_at, first_windows = (upload(index, vectors.device) for index in indices)
 
-    tokens = rows.ids.new_full((groups * size,), BLANK).index_copy(0, at, rows.ids)
+    tokens = rows.ids.new_full((groups * size,), BLANK).index_copy(0, token_at, rows.ids)
     text = F.embedding(tokens.view(groups, size), vectors, padding_idx=BLANK).mT.flatten(0, 1)
     convolved = [  # each (groups, kernels, size)
         F.conv1d(
             F.pad(text, (0, part.shape[1] - 1)), part.permute(0, 2, 3, 1).flatten(0, 1),
             groups=groups,
         ).view(groups, -1, size)
-        for part in torch.stack([*weights]).split(list(widths), 1)
+        for part in _in_order(torch.stack([*weights])).split(list(widths), 1)
     ]  # fmt: skip
     scores = torch.cat(convolved, 1).mT.flatten(0, 1)  # (groups * size, widths * kernels)
-    lowest = scores.new_full((len(rows) + 1, scores.shape[1]), -torch.inf)
-    return lowest.scatter_reduce(0, owner[:, None].expand_as(scores), scores, "amax")[:-1]
+    return F.embedding_bag(window_at, scores.contiguous(), first_windows, mode="max")
+
+
+def _in_order(stack: Tensor) -> Tensor:
+    """The same, but its gradient is made contiguous in one copy, and not one for each network."""
+    return stack.flatten().view_as(stack)

@@ -23,8 +23,6 @@ DROPOUT = 0.4
 HIDDEN = 1000, 500
 EPOCHS = 15  # our choice; development accuracy picks one of them
 
-PAPER = {"books": 84.33, "dvd": 86.07, "electronics": 88.74, "kitchen": 90.56, "average": 87.43}
-
 
 def train(run: Run) -> SharedPrivate:
     """Algorithm 1 on one fold."""
@@ -61,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse(argv)
     folds = choose("--folds", args.folds, range(data.FOLDS))
     reviews = data.load_amazon(args.domains, args.data, args.sample)
-    run_trials("amazon", train, [reviews.fold(k) for k in folds], args, constants(globals()), PAPER)
+    run_trials("amazon", train, [reviews.fold(k) for k in folds], args, constants(globals()))
 
 
 if __name__ == "__main__":

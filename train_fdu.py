@@ -26,13 +26,6 @@ WIDTHS, KERNELS = (3, 4, 5), 200
 WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
 EPOCHS = 12  # development accuracy picks one of them
 
-PAPER = {
-    "books": 88.1, "electronics": 88.8, "dvd": 91.0, "kitchen_housewares": 92.1, "apparel": 90.3,
-    "camera_photo": 92.2, "health_personal_care": 89.8, "music": 87.5, "toys_games": 91.4,
-    "video": 90.7, "baby": 90.0, "magazines": 94.2, "software": 91.3, "sports_outdoors": 89.7,
-    "imdb": 89.4, "MR": 77.0, "average": 89.6,
-}  # fmt: skip
-
 
 def train(run: Run) -> SharedPrivate:
     """Algorithm 1 for one seed."""
@@ -74,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse(argv)
     settings = constants(globals()) | describe_vectors(args.embeddings)
     dataset = data.load_fdu(args.domains, args.data, args.sample)
-    run_trials("fdu", train, [dataset], args, settings, PAPER)
+    run_trials("fdu", train, [dataset], args, settings)
 
 
 if __name__ == "__main__":

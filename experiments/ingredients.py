@@ -16,10 +16,10 @@ from unittest.mock import patch
 import ngrams
 import ranks
 import train
-from benchmarks import PAPER
 from checkpoints import read
 from errors import one_line_errors
 from flags import Parser, add_data_flags, add_gpu_flag, choose, passed_on, path
+from published import PAPER
 from report import align
 
 COUNTS = "amazon", "msuda"

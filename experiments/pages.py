@@ -12,9 +12,9 @@ from pathlib import Path
 
 import report
 import train_office
-from benchmarks import PAPER
 from checkpoints import Record, read
 from experiments import few_labels, gamma, ingredients
+from published import PAPER
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"

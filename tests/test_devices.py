@@ -62,6 +62,37 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
     assert predictions[0].is_meta
 
 
+class Launches(TorchDispatchMode):
+    """Counts the operators that compute or copy something."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **(kwargs or {}))
+        self.count += not operator.is_view and any(map(torch.is_tensor, tree_leaves(result)))
+        return result
+
+
+@pytest.mark.parametrize("kind", ["cnn", "mlp"])
+def test_a_gpu_gets_as_many_calls_for_nine_domains_as_for_two(kind):
+    def launches(domains):
+        documents = [[1, 2, 3], [4]] * len(domains)
+        if kind == "cnn":
+            model = SharedPrivateCNN(domains, torch.zeros(8, 6), (3, 4), 7, 8, 4, 0.4)
+        else:
+            model = SharedPrivateMLP(domains, 8, (12, 9), 8, 4, 0.4)
+        rows = Rows.from_lists(documents, None if kind == "cnn" else documents)
+        heads = model.to("meta").auxiliary(heads=len(domains))
+        with Launches() as counter:
+            features = model.features(rows.to(model.device), dict.fromkeys(domains, 2))
+            loss = model.classifier(features).sum() + heads(features).sum()
+            gradients = torch.autograd.grad(loss, [*model.parameters(), *heads.parameters()])
+        assert all(gradient.is_contiguous() for gradient in gradients)
+        return counter.count
+
+    assert launches("ab") == launches("abcdefghi")
+
+
 def test_without_cuda_one_line_says_so_and_the_cpu_is_used(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert machine.choose_device(3) == torch.device("cpu")
