@@ -1,7 +1,7 @@
 """The extractors' first layers, where nearly all the arithmetic is. Only torch operators.
 
-`experiments/plain.py` states the same layers with `nn.Conv1d` and `nn.Linear`, and the tests
-hold these to its outputs and gradients. `docs/speed.md` explains the approach.
+These are the CPU's forms, and `stacked.py` has the GPU's. `experiments/plain.py` states the same
+layers with `nn.Conv1d` and `nn.Linear`, and the tests hold both to its outputs and gradients.
 (This file cannot be `kernels.py`: transformers imports a package of that name.)
 """
 
@@ -169,7 +169,7 @@ def _best_windows(
 ) -> tuple[Tensor, Tensor]:
     """Each document's best score for each kernel and, to `locate` it, the row of `index`."""
     scores, windows = [], []
-    offsets = torch.arange(BLOCK, dtype=torch.int32) * index.shape[1]
+    offsets = torch.from_numpy(np.arange(BLOCK, dtype=np.int32) * index.shape[1])
     for start in range(0, len(index), BLOCK):
         part = torch.from_numpy(index[start : start + BLOCK])
         block = torch.embedding_bag(table, part.flatten(), offsets[: len(part)])[0]
@@ -180,11 +180,14 @@ def _best_windows(
         image = block[None, :, None].permute(0, 3, 1, 2)  # (1, kernels, windows, 1)
         score, window = F.max_pool2d_with_indices(image, (CHUNK, 1))
         scores.append(score[0, :, :, 0].T)
-        windows.append(window[0, :, :, 0].T.int() + start)
+        windows.append(window[0, :, :, 0].T)
     pooled = torch.cat(scores)  # (chunks, kernels)
     # Mode 2 is "max"; unlike F.embedding_bag, this form also returns who won.
     best, _, _, chunk = torch.embedding_bag(pooled, torch.arange(len(pooled)), first_chunks, mode=2)
-    return best, torch.cat(windows).gather(0, chunk) if locate else chunk
+    if not locate:
+        return best, chunk
+    block_starts = torch.from_numpy(chunk.numpy() // (BLOCK // CHUNK) * BLOCK)
+    return best, torch.cat(windows).gather(0, chunk) + block_starts
 
 
 class _SparseLinear(torch.autograd.Function):

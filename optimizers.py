@@ -7,11 +7,7 @@ from torch import Tensor
 
 from threads import spread
 
-# A sparse gradient's wide rows are updated where they lie, one by one. Narrow ones are too many
-# for that: they are copied out and back, in blocks that stay in the CPU's cache.
-WIDE = 512
-BLOCK = 256
-Tensors = list[Tensor] | tuple[Tensor, ...]
+BLOCK = 1 << 16  # values of a sparse gradient updated at once, so that they stay in the CPU's cache
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -36,11 +32,6 @@ class Adam(torch.optim.Adam):
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, lr, fused=True)
-        self._rows: dict[Tensor, list[tuple[Tensor, ...]]] = {}  # views of weights and moments
-
-    def load_state_dict(self, state_dict: dict) -> None:
-        super().load_state_dict(state_dict)
-        self._rows.clear()
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -60,23 +51,18 @@ class Adam(torch.optim.Adam):
             state["exp_avg"], state["exp_avg_sq"] = (torch.zeros_like(parameter) for _ in range(2))
         state["step"] += 1
         tables = parameter.detach(), state["exp_avg"], state["exp_avg_sq"]
-
-        def update(values: Tensors, weights: Tensors, means: Tensors, squares: Tensors) -> None:
+        size = max(BLOCK // parameter.shape[1], 1)
+        scratch = parameter.new_empty(len(tables), size, parameter.shape[1])
+        blocks = gradient.indices()[0].split(size), gradient.values().split(size)
+        for index, values in zip(*blocks, strict=True):
+            weights, means, squares = copies = scratch[:, : len(index)].unbind()
+            for table, copy in zip(tables, copies, strict=True):
+                torch.index_select(table, 0, index, out=copy)
+            # The operator behind torch's fused Adam, whose own wrapper costs as much as a block.
             torch._fused_adam_(
-                weights, values, means, squares, [], [state["step"]] * len(values),
+                [weights], [values], [means], [squares], [], [state["step"]],
                 lr=group["lr"], beta1=group["betas"][0], beta2=group["betas"][1], eps=group["eps"],
                 weight_decay=0.0, amsgrad=False, maximize=False,
             )  # fmt: skip
-
-        index, values = gradient.indices()[0], gradient.values()
-        if parameter.shape[1] >= WIDE and len(index):
-            if parameter not in self._rows:
-                self._rows[parameter] = [table.unbind() for table in tables]
-            used = index.tolist()
-            update(values.unbind(), *([rows[i] for i in used] for rows in self._rows[parameter]))
-            return
-        for rows, block in zip(index.split(BLOCK), values.split(BLOCK), strict=True):
-            copies = [table.index_select(0, rows) for table in tables]
-            update([block], *([copy] for copy in copies))
             for table, copy in zip(tables, copies, strict=True):
-                table.numpy()[rows.numpy()] = copy.numpy()  # faster than index_copy_
+                table.numpy()[index.numpy()] = copy.numpy()  # faster than index_copy_
