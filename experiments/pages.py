@@ -1,4 +1,4 @@
-"""Rebuilds the manual's tables of accuracy, and its plot, from the committed result files.
+"""Rebuilds the manual's tables, and its plots, from the committed result files.
 
 python -m experiments.pages
 
@@ -6,14 +6,25 @@ A table stands between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import report
 import train_office
 from checkpoints import Record, read
-from experiments import few_labels, gamma, ingredients
+from experiments import (
+    ablation,
+    alignment,
+    baselines,
+    bound,
+    few_labels,
+    gamma,
+    ingredients,
+    sensitivity,
+    speed,
+)
+from experiments.study import Method
 from published import PAPER
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +36,22 @@ Lines = Sequence[Sequence[str]]
 
 def load(name: str) -> Record:
     return read(RESULTS / name / "results.json", "runs")
+
+
+def evidence(benchmark: str, methods: Iterable[Method], part: str = "") -> dict[str, list[Record]]:
+    return {m.name: load(f"evidence/{benchmark}/{m.name}/{part}")["runs"] for m in methods}
+
+
+def probes(benchmark: str) -> dict[str, list[Record]]:
+    return evidence(benchmark, alignment.METHODS, "probe")
+
+
+def against_baselines(benchmark: str) -> Lines:
+    return baselines.table(benchmark, evidence(benchmark, baselines.METHODS[benchmark]))
+
+
+def timings() -> Record:
+    return read(RESULTS / "speed" / "results.json", "speedup")
 
 
 def mean(results: Record, score: str = "accuracy") -> str:
@@ -65,6 +92,13 @@ def benchmark(name: str) -> Lines:
 TABLES: dict[str, Callable[[], Lines]] = {
     "headline": headline,
     **{name: partial(benchmark, name) for name in PAPER},
+    **{f"baselines-{name}": partial(against_baselines, name) for name in PAPER},
+    "ablation": lambda: ablation.table(evidence("amazon", ablation.METHODS)),
+    "sensitivity": lambda: sensitivity.table(evidence("amazon", sensitivity.METHODS)),
+    "probe": lambda: alignment.table({name: probes(name) for name in baselines.METHODS}),
+    "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
+    "speed": lambda: speed.speed_table(timings()),
+    "limits": lambda: speed.limits_table(timings()),
     "ingredients": lambda: ingredients.table(RESULTS / "ingredients"),
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
     "office": lambda: beside(
@@ -78,7 +112,8 @@ def rebuilt(page: str) -> str:
     def markdown(found: re.Match[str]) -> str:
         head, *body = (f"| {' | '.join(line)} |\n" for line in TABLES[found[1]]())
         rule = "|---" * (head.count("|") - 1) + "|\n"
-        return f"{found[1]} -->\n{head}{rule}{''.join(body)}".replace("+-", "±")
+        table = f"{head}{rule}{''.join(body)}".replace("+-", "±").replace("*", r"\*")
+        return f"{found[1]} -->\n{table}"
 
     return TABLE.sub(markdown, page)
 
@@ -87,6 +122,8 @@ def main() -> None:
     for page in PAGES:
         page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
     gamma.plot(load("gamma")["runs"], RESULTS / "gamma" / "curves.png")
+    sensitivity.plot(evidence("amazon", sensitivity.METHODS), RESULTS / "evidence/sensitivity.png")
+    alignment.plot(probes("amazon"), RESULTS / "evidence/alignment.png")
 
 
 if __name__ == "__main__":

@@ -65,27 +65,33 @@ CENTROID = Method("mdat-centroid", settings={"discrepancy": "centroid"})
 class StudyParser(Parser):
     def __init__(self, description: str | None, folds: Sequence[int] = range(data.FOLDS)) -> None:
         super().__init__(description)
-        add, listed = self.add_argument, [str(fold) for fold in folds]
+        add, listed = self.add_argument, " ".join(map(str, folds))
         add_data_flags(self)
         add("--out", type=path, metavar="DIR", help="keep every run here, and resume from it")
         add_gpu_flag(self)
         add_trial_flags(self)
-        add("--folds", nargs="+", metavar="K", default=listed, help=f"default: {' '.join(listed)}")
+        add("--folds", nargs="+", metavar="K", help=f"Amazon's (default: {listed}; 0 on --sample)")
         add("--epochs", type=number(int, 1), help="at most (default: as in the benchmark's script)")
         add("--dev-only", action="store_true", help="compute no test score; for tuning")
-        self.set_defaults(target=None)
+        self.set_defaults(target=None, usual_folds=folds)
 
     def add_benchmarks(self, default: list[str]) -> None:
         add, text = self.add_argument, f"of: {' '.join(SCRIPTS)} (default: {' '.join(default)})"
         add("--benchmarks", nargs="+", metavar="NAME", default=default, help=text)
-        add("--target", nargs="+", metavar="NAME", help="for msuda (default: each domain)")
+        add("--target", nargs="+", metavar="NAME", help="msuda's (default: all; one on --sample)")
 
 
 class Study:
+    """The data and the device that a `StudyParser`'s flags name."""
+
     def __init__(self, args: Namespace) -> None:
         self.args, self.device = args, machine.choose_device(args.gpu)
-        self.folds = choose("--folds", args.folds, range(data.FOLDS))
-        self.targets = choose("--target", args.target, self.domains("msuda"))
+        usual, targets = slice(1 if args.sample else None), self.domains("msuda")
+        self.folds, self.targets = args.usual_folds[usual], targets[usual]
+        if args.folds:
+            self.folds = choose("--folds", args.folds, range(data.FOLDS))
+        if args.target:
+            self.targets = choose("--target", args.target, targets)
         self.cites = not (args.sample or args.dev_only)  # published figures are test scores
         self.datasets = cache(self._datasets)
         machine.tune_process()

@@ -1,6 +1,8 @@
 """The committed results are those of today's defaults, and the manual's tables agree with them."""
 
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +11,8 @@ import train
 import train_amazon
 import train_fdu
 import train_office
-from experiments import pages
+from experiments import ablation, baselines, pages, sensitivity
+from experiments.study import Study, StudyParser
 from report import summarise
 from trials import constants
 
@@ -38,3 +41,23 @@ def test_every_table_is_in_the_manual_and_up_to_date():
     manual = "".join(page.read_text(encoding="utf-8") for page in pages.PAGES)
     assert set(pages.TABLE.findall(manual)) == set(pages.TABLES)
     assert pages.rebuilt(manual) == manual, "run `make results`"
+
+
+@pytest.mark.parametrize("benchmark", baselines.METHODS)
+def test_the_evidence_is_from_todays_settings_on_the_scripts_data(benchmark):
+    study, script = Study(StudyParser("").parse_args([])), pages.load(benchmark)
+    study.datasets = lambda _: [SimpleNamespace(digest=script["settings"]["data_hash"])]
+    others = [*ablation.METHODS, *sensitivity.METHODS] if benchmark == "amazon" else []
+    for method in baselines.METHODS[benchmark] + others:
+        results = pages.load(f"evidence/{benchmark}/{method.name}")
+        assert results["settings"] == study.folder(benchmark, method).settings
+
+
+def test_every_accuracy_in_the_answers_prose_is_in_a_table():
+    readme, results = (
+        (pages.ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md")
+    )
+    figure = re.compile(r"(?<![\d.])(?<!Python )(?<!torch )\d+\.\d\d(?!\d|\.\d)")
+    tabled = set(figure.findall("".join(t[0] for t in pages.TABLE.finditer(readme + results))))
+    prose = pages.TABLE.sub("", readme + results[: results.index("## The scripts and")])
+    assert figure.findall(prose) and set(figure.findall(prose)) <= tabled
