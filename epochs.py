@@ -27,7 +27,7 @@ class Epochs:
         self.device, self.folder = device, folder
         self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
         self.best: Record = {}  # the selected epoch's number and weights
-        self.seconds = 0.0
+        self.step, self.seconds = 0, 0.0
         self.patience: int | None = None  # stop once this many epochs have brought no better score
         self._losses: list[Tensor] = []
 
@@ -60,6 +60,7 @@ class Epochs:
                 drawn = batches(steps)  # which may use the model, in evaluation mode
                 model.train()
                 for step, batch in zip(steps, drawn, strict=True):
+                    self.step = step
                     yield step / total, batch
                     bar.update()
                 self._end_epoch(model, dev_accuracy, epoch + 1, last)

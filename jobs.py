@@ -14,6 +14,10 @@ class Job(NamedTuple):
     name: str
     do: Callable[[], Record]  # gives the run's entry in results.json
 
+    def result(self) -> Record:
+        """That entry, once `complete_jobs` has had this job."""
+        return next(run for run in self.folder.runs if run["name"] == self.name)
+
 
 def complete_jobs(jobs: Iterable[Job]) -> None:
     """Afterwards every folder holds all its runs, on every rank."""

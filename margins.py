@@ -40,11 +40,17 @@ def margin_disparity(auxiliary_scores: Tensor, scores: Tensor, rho: float) -> fl
     return margin_error(auxiliary_scores, scores.argmax(1), rho)
 
 
-def discrepancy(first: tuple[Sample, Sample], second: tuple[Sample, Sample], rho: float) -> float:
+def estimate_discrepancy(
+    first: tuple[Sample, Sample],
+    second: tuple[Sample, Sample],
+    rho: float,
+    limit: nn.Module | None = None,
+) -> float:
     """Eq. 13: the most by which a head's disparity on `second` exceeds that on `first`.
 
     Each distribution gives rows to fit a new head on, and other rows to score it on. One fitted
-    head stands for the supremum, so this errs low. With `rho` 0, it is eq. 11.
+    head stands for the supremum, so this tends to be low. With `rho` 0, it is eq. 11. No weight
+    or bias of the head gets a larger norm than the same one of `limit`.
     """
     fitted = first[0], second[0]
     features, scores = first[0]
@@ -55,15 +61,19 @@ def discrepancy(first: tuple[Sample, Sample], second: tuple[Sample, Sample], rho
         drawn = [(x[at], s[at]) for x, s in fitted for at in [torch.randint(len(x), (FIT_ROWS,))]]
         features, scores = map(torch.cat, zip(*drawn, strict=True))
         ascend(optimizer, source_target_discrepancy(head(features), scores, is_second, exp(rho)))
+        if limit:
+            _shrink(head, limit)
     on_first, on_second = (margin_disparity(head(x), s, rho) for x, s in (first[1], second[1]))
     return on_second - on_first
 
 
-def rademacher(head: nn.Module, features: Tensor, pick: Callable[[Tensor], Tensor]) -> float:
+def estimate_rademacher(
+    head: nn.Module, features: Tensor, pick: Callable[[Tensor], Tensor]
+) -> float:
     """Eq. 16: how well `pick(scores)`, one value a row, can be made to follow random signs.
 
     The supremum is over heads of this one's shape, with no weight or bias of a larger norm than
-    its own. Projected gradient ascent stands for it, so this errs low.
+    its own. Projected gradient ascent stands for it, so this tends to be low.
     """
     found = []
     for _ in range(SIGN_DRAWS):
@@ -73,7 +83,11 @@ def rademacher(head: nn.Module, features: Tensor, pick: Callable[[Tensor], Tenso
         for _ in range(SIGN_STEPS):
             values.append((signs * pick(other(features))).mean())
             ascend(optimizer, values[-1])
-            for moved, trained in zip(other.parameters(), head.parameters(), strict=True):
-                moved.data *= (trained.data.norm() / moved.data.norm()).nan_to_num(1).clamp(max=1)
+            _shrink(other, head)
         found.append(torch.stack(values).max().item())
     return sum(found) / len(found)
+
+
+def _shrink(head: nn.Module, limit: nn.Module) -> None:
+    for ours, most in zip(head.parameters(), limit.parameters(), strict=True):
+        ours.data *= (most.data.norm() / ours.data.norm()).nan_to_num(1).clamp(max=1)

@@ -18,7 +18,7 @@ import report
 from checkpoints import Folder, Record, load_weights
 from data import shuffled
 from errors import UserError, notice
-from flags import Parser, add_data_flag, add_gpu_flag, add_trial_flags, choose, path
+from flags import Parser, add_data_folder_flag, add_gpu_flag, add_trial_flags, choose, path
 from image_encoder import ImageEncoder
 from image_model import ImageModel
 from jobs import Job, complete_jobs
@@ -107,7 +107,7 @@ class TransferParser(Parser):
     def __init__(self, description: str | None, encoder: str) -> None:
         super().__init__(description)
         add = self.add_argument
-        add_data_flag(self)
+        add_data_folder_flag(self)
         add("--tasks", nargs="+", metavar="NAME", help=f"only these of: {' '.join(OFFICE_TASKS)}")
         add("--encoder", metavar="NAME", default=encoder, help=f"hub name or folder ({encoder})")
         add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")

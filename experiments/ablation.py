@@ -16,7 +16,7 @@ from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
 
 METHODS = [
     MDAT,
-    Method("l1", l1.train),
+    Method("mdat-l1", l1.train),
     ALPHA_0,
     Method("mdat-no-ramp", settings={"ramp": False}),
     Method("mdat-dense-adam", settings={"dense_adam": True}),
@@ -31,7 +31,7 @@ def table(methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:
 def main(argv: Sequence[str] | None = None) -> None:
     study = Study(StudyParser(__doc__).parse_args(argv))
     results = study.run(("amazon", method) for method in METHODS)
-    study.print_tables({"amazon": table(results["amazon"], study.cites)}, results)
+    study.print_tables({"amazon": table(results["amazon"], study.cites)})
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ and matplotlib, the first benchmark's first run is also drawn, as alignment.png.
 """
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,19 +25,19 @@ from checkpoints import Folder, Record
 from errors import UserError, one_line_errors
 from experiments.baselines import MAN_NLL
 from experiments.figures import save_figure
-from experiments.paired import Runs, change
+from experiments.paired import change
 from experiments.study import (
     ALPHA_0,
     CENTROID,
     MDAT,
-    SCRIPTS,
+    Method,
     Results,
     Study,
     StudyParser,
     features_file,
 )
-from flags import choose
 from jobs import Job, complete_jobs
+from report import align
 
 METHODS = ALPHA_0, MAN_NLL, MDAT, CENTROID
 DRAWN_ROWS = 150  # of each domain
@@ -50,19 +51,27 @@ def probe(features: Sequence[np.ndarray]) -> float:
     return 100 * cross_val_score(model, inputs, np.arange(len(features)).repeat(rows)).mean()
 
 
-def measure(file: Path, name: str, drawn: bool) -> Record:
+def read_features(file: Path) -> dict[str, np.ndarray]:
     if not file.exists():
         raise UserError(f"{file} is missing: delete {file.parent}, to train that method again")
     with np.load(file) as saved:
-        features = dict(saved)
-    entry: Record = {"name": name, "accuracy": round(probe([*features.values()]), 2), "domains": {}}
-    entry["chance"] = round(100 / len(features), 2)
-    if drawn:
-        rows = min(DRAWN_ROWS, *map(len, features.values()))
-        inputs = np.concatenate([part[:rows] for part in features.values()])
-        points = TSNE(random_state=0).fit_transform(inputs).reshape(len(features), rows, 2)
-        entry["points"] = dict(zip(features, points.astype(float).round(1).tolist(), strict=True))
-    return entry
+        return dict(saved)
+
+
+def probed(file: Path, name: str) -> Record:
+    features = list(read_features(file).values())
+    chance = round(100 / len(features), 2)
+    return {"name": name, "accuracy": round(probe(features), 2), "chance": chance, "domains": {}}
+
+
+def projected(file: Path, name: str) -> Record:
+    """Some of each domain's rows, in two dimensions by t-SNE."""
+    features = read_features(file)
+    rows = min(DRAWN_ROWS, *map(len, features.values()))
+    inputs = np.concatenate([part[:rows] for part in features.values()])
+    points = TSNE(random_state=0).fit_transform(inputs).astype(float).round(1)
+    by_domain = points.reshape(len(features), rows, 2).tolist()
+    return probed(file, name) | {"points": dict(zip(features, by_domain, strict=True))}
 
 
 def table(runs: Results) -> list[list[str]]:
@@ -77,40 +86,43 @@ def table(runs: Results) -> list[list[str]]:
             own = methods[method.name]
             mean, moved = fmean(run["accuracy"] for run in own), change(own, methods[ALPHA_0.name])
             lines[-1].append(f"{mean:.1f} ({moved})".removesuffix(" (-)"))
-    return lines
+    return [*lines, ["runs of each", *(str(len(m[MDAT.name])) for m in runs.values())]]
 
 
-def plot(methods: Mapping[str, Runs], file: Path) -> None:
+def plot(methods: Mapping[str, Record], file: Path, where: str) -> None:
+    """`methods` holds one `projected` run of each."""
+
     def draw(figure: Any) -> None:
         axes = figure.subplots(1, len(methods))
-        for axis, (name, runs) in zip(axes, methods.items(), strict=True):
-            run = next(run for run in runs if "points" in run)
+        for axis, (name, run) in zip(axes, methods.items(), strict=True):
             for domain, points in run["points"].items():
                 axis.scatter(*np.transpose(points), s=9, alpha=0.75, linewidths=0, label=domain)
             title = f"{name}\nprobe {run['accuracy']:.0f}%, chance {run['chance']:.0f}%"
             axis.set(title=title, xticks=[], yticks=[])
+        figure.suptitle(f"t-SNE of the shared features: {where}, {run['name']}")
         handles = axes[0].get_legend_handles_labels()
         figure.legend(*handles, loc="outside lower center", ncols=8, markerscale=2, frameon=False)
 
-    save_figure(file, (12, 3.7), draw)
+    save_figure(file, (12, 4), draw)
 
 
-def measure_all(study: Study, benchmarks: Sequence[str]) -> Results:
+def measure(study: Study, benchmarks: Sequence[str]) -> tuple[Results, dict[str, Record]]:
+    """The probe for every run, and the first run's projections."""
     trained = study.run((benchmark, method) for benchmark in benchmarks for method in METHODS)
-    jobs, folders = [], {}
-    for benchmark in benchmarks:
-        for method in METHODS:
-            source = study.folder(benchmark, method)
-            assert source.path
-            folder = folders[benchmark, method.name] = Folder(
-                source.path / "probe", source.settings
-            )
-            for number, run in enumerate(trained[benchmark][method.name]):
-                file, drawn = features_file(source.path, run["name"]), number == 0
-                do = partial(measure, file, run["name"], drawn)
-                jobs.append(Job(folder, run["name"], do))
-    complete_jobs(jobs)
-    return {b: {m.name: folders[b, m.name].runs for m in METHODS} for b in benchmarks}
+
+    def jobs(benchmark: str, method: Method, part: str, do: Callable[..., Record]) -> list[Job]:
+        source = study.folder(benchmark, method)
+        assert source.path
+        settings = source.settings | {"experiment": f"{source.settings['experiment']} {part}"}
+        folder = Folder(source.path / part, settings)
+        names = [run["name"] for run in trained[benchmark][method.name]]
+        return [Job(folder, n, partial(do, features_file(source.path, n), n)) for n in names]
+
+    probes = {b: {m.name: jobs(b, m, "probe", probed) for m in METHODS} for b in benchmarks}
+    drawn = {m.name: jobs(benchmarks[0], m, "projection", projected)[0] for m in METHODS}
+    complete_jobs(chain(*(own for b in benchmarks for own in probes[b].values()), drawn.values()))
+    found = {b: {m: [job.result() for job in own] for m, own in probes[b].items()} for b in probes}
+    return found, {name: job.result() for name, job in drawn.items()}
 
 
 @one_line_errors()
@@ -118,14 +130,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = StudyParser(__doc__)
     parser.add_benchmarks(["amazon"])
     args = parser.parse_args(argv)
-    benchmarks, out = choose("--benchmarks", args.benchmarks, list(SCRIPTS)), args.out
+    benchmarks, out = parser.benchmarks(args), args.out
     with tempfile.TemporaryDirectory() as scratch:
         args.out = out or Path(scratch)
         study = Study(args)
-        runs = measure_all(study, benchmarks)
-    study.print_tables({"Telling the domain from the shared features": table(runs)}, runs)
+        runs, drawn = measure(study, benchmarks)
+    print(f"Telling the domain from the shared features{study.source}\n{align(table(runs))}")
+    print("In brackets: the change from alpha-0, paired over runs, and its 95% interval.")
     if out:
-        plot(runs[benchmarks[0]], out / "alignment.png")
+        plot(drawn, out / "alignment.png", benchmarks[0] + study.source)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from functools import partial
 
 from errors import one_line_errors
 from experiments import dann, linear, man, supervised
-from experiments.comparison import cited_lines, compare
+from experiments.comparison import compare
 from experiments.paired import Runs
 from experiments.study import ALPHA_0, CENTROID, MDAT, Method, Study, StudyParser
 from flags import choose
@@ -22,8 +22,8 @@ MSDA = Method("msda", linear.msda, constants(vars(linear)))
 PER_DOMAIN = Method("per-domain", partial(supervised.train, per_domain=True))
 POOLED = Method("pooled", supervised.train)
 SOURCE_ONLY = Method("source-only", supervised.train)  # adaptation's name for the pooled network
-DANN = Method("dann", dann.train)
-MDAN = Method("mdan", partial(dann.train, mdan=True), constants(vars(dann)))
+DANN = Method("dann", dann.train_dann)
+MDAN = Method("mdan", dann.train_mdan, constants(vars(dann)))
 OURS = ALPHA_0, MDAT, CENTROID
 # MAN comes first: it has published figures and code, so it checks the protocol.
 METHODS = {
@@ -34,9 +34,7 @@ METHODS = {
 
 
 def table(benchmark: str, methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:
-    lines = compare(benchmark, methods, ALPHA_0.name, cite)
-    cited = cited_lines(benchmark) if cite else []
-    return lines + [line for line in cited if len(line) == len(lines[0])]  # not for a few targets
+    return compare(benchmark, methods, ALPHA_0.name, cite, others=True)
 
 
 @one_line_errors()
@@ -47,15 +45,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(names)}")
     args = parser.parse_args(argv)
     chosen = choose("--methods", args.methods, names)
-    benchmarks = choose("--benchmarks", args.benchmarks, list(METHODS))
-    plan = [(name, m) for name in benchmarks for m in METHODS[name] if m.name in chosen]
-    for name in (args.methods and chosen) or ():
+    plan = [(b, m) for b in parser.benchmarks(args) for m in METHODS[b] if m.name in chosen]
+    for name in chosen if args.methods else ():
         if all(method.name != name for _, method in plan):
             where = [b for b, methods in METHODS.items() if any(m.name == name for m in methods)]
-            parser.error(f"--methods {name} runs only on --benchmarks {' and '.join(where)}")
+            hint = "; msuda's is named source-only" * (name == POOLED.name)
+            parser.error(f"--methods {name} runs only on --benchmarks {' and '.join(where)}{hint}")
     study = Study(args)
-    results = study.run(plan)
-    study.print_tables({name: table(name, results[name], study.cites) for name in results}, results)
+    study.print_tables({b: table(b, runs, study.cites) for b, runs in study.run(plan).items()})
 
 
 if __name__ == "__main__":

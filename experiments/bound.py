@@ -6,11 +6,12 @@ python -m experiments.bound                # trains on Amazon's fold 0 first
 The extractors are held fixed, so the hypotheses are heads on their features.
 """
 
+import hashlib
 import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from functools import partial
 from math import log, sqrt
 from pathlib import Path
@@ -25,10 +26,10 @@ import margins
 import ranks
 import train_amazon
 from checkpoints import Folder, Record, load_weights, read
-from errors import UserError, one_line_errors
+from errors import UserError, notice, one_line_errors
 from flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
 from jobs import Job, complete_jobs
-from margins import Sample, discrepancy, margin_error, rademacher
+from margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
 from models import PREDICT_ROWS, SharedPrivate
 from report import align
 from rows import Rows
@@ -36,6 +37,14 @@ from trials import constants
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
 FITTED_ROWS = 2000  # of each domain's unlabelled rows, for the discrepancy's head
+NO_MODEL = (
+    "is not the --out folder of train_amazon.py, train_fdu.py or msuda.py, which keep their "
+    "weights; name one, or name none to train a model"
+)
+NOTES = """\
+* Only an estimate, and likely a low one: the supremum is sought by gradient ascent.
+Lambda is unknown, and only adds to the sum. The last two columns are no part of it; "shared only"
+is the discrepancy without the private features. An unlabelled target is in no term."""
 TERMS = {
     "margin_error": "margin error",
     "discrepancy": "discrepancy*",
@@ -67,8 +76,8 @@ def complexities(model: SharedPrivate, rows: Sample) -> tuple[float, float]:
     def own(scores: Tensor) -> Tensor:
         return scores.gather(1, predicted)[:, 0]
 
-    fixed = rademacher(model.classifier, features, lambda scores: scores[:, 0])
-    return fixed, max(fixed, rademacher(model.classifier, features, own))
+    fixed = estimate_rademacher(model.classifier, features, lambda scores: scores[:, 0])
+    return fixed, max(fixed, estimate_rademacher(model.classifier, features, own))
 
 
 def terms(model: SharedPrivate, dataset: data.Dataset, rho: float) -> Record:
@@ -87,10 +96,12 @@ def terms(model: SharedPrivate, dataset: data.Dataset, rho: float) -> Record:
         own, (fixed, free) = (fitted[domain], held_out[domain]), complexities(model, train[domain])
         domains[domain] = {
             "margin_error": margin_error(scores.cpu(), dataset.train[domain].labels, rho),
-            "discrepancy": discrepancy(own, middle, rho),
+            "discrepancy": estimate_discrepancy(own, middle, rho, model.classifier),
             "rademacher": (8 * fixed + 2 * free) / rho,
             "confidence": 2 * sqrt(log(2 / DELTA) / (2 * len(features))),
-            "shared_discrepancy": discrepancy(shared_only(own), shared_only(middle), rho),
+            "shared_discrepancy": estimate_discrepancy(
+                shared_only(own), shared_only(middle), rho, model.classifier
+            ),
             "error": margin_error(held_out[domain][1].cpu(), dataset.dev[domain].labels, 0),
         }
     size = round(fmean(len(features) for features, _ in train.values()))  # n bar
@@ -106,7 +117,11 @@ def terms(model: SharedPrivate, dataset: data.Dataset, rho: float) -> Record:
 
 def table(run: Record) -> list[list[str]]:
     """The bound is the domains' mean, plus the centroid's terms."""
-    keys = TERMS | {"sum": "sum", "shared_discrepancy": "shared only*", "error": "held-out error"}
+    keys = TERMS | {
+        "sum": "sum",
+        "shared_discrepancy": "shared only*",
+        "error": "development error",
+    }
     rows = dict(run["domains"])
     mean = {key: fmean(row[key] for row in rows.values()) for key in keys if key != "sum"}
     rows |= {"mean": mean, "centroid": run["centroid"]}
@@ -121,7 +136,7 @@ def datasets(results: Record, folder: Path, source: Path | None) -> list[data.Da
     """What each of the folder's runs trained on."""
     settings, runs = results["settings"], results["runs"]
     if settings["experiment"] not in ("amazon", "fdu", "msuda"):
-        raise UserError(f"{folder} is not from train_amazon.py, train_fdu.py or msuda.py")
+        raise UserError(f"{folder} {NO_MODEL}")
     where = settings["domains"], source, settings["sample"]
     if settings["experiment"] == "fdu":
         found = [data.load_fdu(*where)] * len(runs)
@@ -136,27 +151,38 @@ def datasets(results: Record, folder: Path, source: Path | None) -> list[data.Da
     return found
 
 
-def measure(args: Namespace, trained: Path) -> Folder:
-    results = read(trained / "results.json", "runs")
-    beta, device = results["settings"].get("beta", 0), machine.choose_device(args.gpu)
-    found = datasets(results, trained, args.data)
-    if not (args.rho or beta > 1):
-        raise UserError(f"beta {beta} gives no margin, as rho is log(beta): pass --rho")
-    rho = args.rho or log(beta)
-    settings = {"experiment": "bound", "rho": rho, "model": results["settings"]}
+def print_bound(args: Namespace, trained: Path) -> None:
+    """For every run in the folder `trained`."""
+    if not (trained / "results.json").is_file():
+        raise UserError(f"{trained} {NO_MODEL}")
+    results, device = read(trained / "results.json", "runs"), machine.choose_device(args.gpu)
+    found, its = datasets(results, trained, args.data), results["settings"]
+    if args.sample and not its["sample"]:
+        raise UserError(f"{trained} was not trained on the sample: leave out --sample")
+    rho = log(max(its["beta"], 1)) if args.rho is None else args.rho
+    if not rho:
+        raise UserError("the margin must be above 0: pass such a --rho (by default, log of beta)")
+    model = f"{its['experiment']} {hashlib.sha256(ascii(its).encode()).hexdigest()[:8]}"
+    settings = {"experiment": "bound", "model": model, "rho": rho, "sample": its["sample"]}
     settings |= constants(globals()) | constants(vars(margins))
     folder = Folder(args.out and args.out / "bound", settings)
 
     def complete(name: str, dataset: data.Dataset) -> Record:
+        notice(f"{name}: fitting heads...")
         model, _ = load_weights(trained / f"{name}.pt")
         assert isinstance(model, SharedPrivate)
         torch.manual_seed(0)
         return {"name": name, **terms(model.to(device), dataset, rho), **machine.provenance(device)}
 
-    names = [run["name"] for run in results["runs"]]
-    pairs = zip(names, found, strict=True)
+    pairs = zip((run["name"] for run in results["runs"]), found, strict=True)
     complete_jobs(Job(folder, name, partial(complete, name, dataset)) for name, dataset in pairs)
-    return folder
+    source = ", on generated sample data" * its["sample"]
+    for run in folder.runs:
+        print(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
+        print(align(table(run)))
+        verdict = "below 1" if run["sum"] < 1 else "not below 1, so the bound says nothing here"
+        print(f"The sum is {run['sum']:.2f}: {verdict}.\n")
+    print(NOTES)
 
 
 @one_line_errors()
@@ -170,24 +196,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     add_gpu_flag(parser)
     args = parser.parse_args(argv)
     machine.tune_process()
-    with tempfile.TemporaryDirectory() as scratch:
-        trained = args.trained or (args.out or Path(scratch)) / "bound" / "model"
-        if ranks.rank() and not args.trained:  # one model is one rank's work
-            return
-        with ranks.alone() if not args.trained else nullcontext():
-            if not args.trained:
-                with redirect_stdout(sys.stderr):
-                    train_amazon.main([*passed_on(args), "--folds=0", f"--out={trained}"])
-            folder = measure(args, trained)
-    source = ", on generated sample data" * folder.settings["model"]["sample"]
-    rho = folder.settings["rho"]
-    for run in folder.runs:
-        print(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
-        print(align(table(run)))
-        verdict = "below 1" if run["sum"] < 1 else "not below 1, so the bound says nothing here"
-        print(f"The sum is {run['sum']:.2f}: {verdict}.\n")
-    print("* Only estimates, and low ones: each supremum is sought by gradient ascent.")
-    print("Lambda is unknown, and only adds to the sum. The last two columns are not in it.")
+    if args.trained:
+        print_bound(args, args.trained)
+    elif not ranks.rank():  # one model is one rank's work
+        with ranks.alone(), tempfile.TemporaryDirectory() as scratch:
+            notice("No FOLDER was named, so the model is train_amazon.py's, on fold 0.")
+            trained = (args.out or Path(scratch)) / "bound" / "model"
+            with redirect_stdout(sys.stderr):
+                train_amazon.main([*passed_on(args), "--folds=0", f"--out={trained}"])
+            print_bound(args, trained)
 
 
 if __name__ == "__main__":

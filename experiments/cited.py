@@ -22,7 +22,7 @@ CITED: dict[str, dict[str, tuple[float, ...]]] = {
 
 # The averages of the methods that we also run, under our names for them.
 PUBLISHED = {
-    "amazon": {"man-nll": 85.66, "man-l2": 85.55, "mdat": 87.43, "l1": 85.86},
+    "amazon": {"man-nll": 85.66, "man-l2": 85.55, "mdat": 87.43, "mdat-l1": 85.86},
     "msuda": {
         "source-only": 80.46, "msda": 80.46, "dann": 82.01, "mdan": 82.72,
         "man-nll": 82.67, "man-l2": 82.24, "mdat": 84.11,

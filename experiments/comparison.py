@@ -3,37 +3,34 @@
 from collections.abc import Mapping
 from statistics import fmean
 
+from data import AMAZON_DOMAINS
 from experiments.cited import CITED, PUBLISHED
 from experiments.paired import Runs, change, score
 
 
 def compare(
-    benchmark: str, methods: Mapping[str, Runs], reference: str, cite: bool = True
+    benchmark: str, methods: Mapping[str, Runs], reference: str, cite: bool, others: bool = False
 ) -> list[list[str]]:
-    """A line for each method, with its change from `reference`; FDU-MTL's domains are left out."""
-    every = [run for runs in methods.values() for run in runs]
-    domains = [] if benchmark == "fdu" else [*dict.fromkeys(d for r in every for d in r["domains"])]
-    published = PUBLISHED[benchmark] if cite else {}
-    lines = [["method", *domains, "average", f"change from {reference}", "runs", "cited"]]
+    """A line for each method, with its change from `reference`; FDU-MTL's domains are left out.
+
+    `cite` adds published averages, and `others` the methods that we do not run. Those figures are
+    over all domains, so a table of a few targets has neither.
+    """
+    scored = {domain for runs in methods.values() for run in runs for domain in run["domains"]}
+    domains = [] if benchmark == "fdu" else sorted(scored)
+    cite = cite and tuple(domains) in ((), AMAZON_DOMAINS)
+    moved = f"change from {reference}"
+    columns = ["method", *domains, "average", *[moved] * (reference in methods), "runs"]
+    rows = []
     for name, runs in methods.items():
-        scores = [[score(r["domains"][d]) for r in runs if d in r["domains"]] for d in domains]
-        means = [*scores, [score(run) for run in runs]]
-        line = [name, *(f"{fmean(values):.2f}" if values else "-" for values in means)]
-        line += [change(runs, methods.get(reference, [])), str(len(runs))]
-        lines.append([*line, str(published.get(name, "-"))])
-    return lines if cite else [line[:-1] for line in lines]
-
-
-def cited_lines(benchmark: str) -> list[list[str]]:
-    """`compare`'s lines for the methods that we do not run."""
-    return [
-        [
-            f"{name} (cited)",
-            *(f"{value:.2f}" for value in values[:-1]),
-            "-",
-            "-",
-            "-",
-            str(values[-1]),
-        ]
-        for name, values in CITED[benchmark].items()
-    ]
+        row = {"method": name, "average": f"{fmean(map(score, runs)):.2f}", "runs": str(len(runs))}
+        for domain in domains:
+            own = [run["domains"][domain] for run in runs if domain in run["domains"]]
+            row[domain] = f"{fmean(map(score, own)):.2f}"
+        row[moved] = change(runs, methods.get(reference, []))
+        rows.append(row | {"cited": str(PUBLISHED[benchmark].get(name, "-"))})
+    for name, (*entries, average) in CITED[benchmark].items() if cite and others else ():
+        row = {domain: f"{entry:.2f}" for domain, entry in zip(domains, entries, strict=True)}
+        rows.append(row | {"method": f"{name} (cited)", "cited": str(average)})
+    columns += ["cited"] * cite
+    return [columns, *([row.get(column, "-") for column in columns] for row in rows)]

@@ -11,6 +11,7 @@ from experiments.networks import shared_private
 from losses import ramp, reverse_gradient
 from models import Classifier, SharedPrivate
 from optimizers import Adam, descend
+from rows import Batch
 from trials import Run
 
 # MDAN's published values for Amazon reviews. DANN's weight is `ramp`, which rises to 0.1.
@@ -18,9 +19,12 @@ MDAN_WEIGHT = 0.01
 MDAN_SHARPNESS = 10.0
 
 
-def discrimination(critic: nn.Module, source: Tensor, target: Tensor) -> Tensor:
-    """The cross-entropy of telling the two apart, summed over the two sides."""
-    log_probabilities = critic(torch.cat([source, target])).log_softmax(1)
+def discrimination(critic: nn.Module, source: Tensor, target: Tensor, weight: float = 1) -> Tensor:
+    """The cross-entropy of telling the two apart, summed over the two sides.
+
+    The features get its gradient reversed, and times `weight`.
+    """
+    log_probabilities = critic(reverse_gradient(torch.cat([source, target]), weight)).log_softmax(1)
     on_source, on_target = log_probabilities.split([len(source), len(target)])
     return -on_source[:, 0].mean() - on_target[:, 1].mean()
 
@@ -29,29 +33,43 @@ def soft_maximum(losses: Tensor, sharpness: float) -> Tensor:
     return (sharpness * losses).logsumexp(0) / sharpness
 
 
-def train(run: Run, mdan: bool = False) -> SharedPrivate:
-    """DANN pools the sources. MDAN has a discriminator for each, and attends to the worst."""
-    args, sources, size = run.args, list(run.dataset.train), run.args.batch_size
-    model = shared_private(run, [])
-    critics = nn.ModuleList(
-        Classifier(args.shared, 2, args.dropout) for _ in range(len(sources) if mdan else 1)
-    ).to(run.device)
+def forward(model: SharedPrivate, batch: Batch, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each source's classification loss, its unlabelled rows' shared features, and the target's."""
+    features = model.features(batch.rows, batch.sizes)
+    # The target comes last, and each source has its labelled rows, then its unlabelled ones.
+    labelled, unlabelled = features[:-size].unflatten(0, (-1, 2, size)).unbind(1)
+    labels = batch.labels[:-size].view(-1, 2, size)[:, 0]
+    j_c = F.cross_entropy(model.classifier(labelled).mT, labels, reduction="none").mean(1)
+    return (
+        j_c,
+        unlabelled[..., : model.config["shared"]],
+        features[-size:, : model.config["shared"]],
+    )
+
+
+def train_dann(run: Run) -> SharedPrivate:
+    """One discriminator, for the sources pooled."""
+    args, model = run.args, shared_private(run, [])
+    critic = Classifier(args.shared, 2, args.dropout).to(run.device)
+    optimizer = Adam([*model.parameters(), *critic.parameters()], args.learning_rate)
+    for progress, batch in run.steps(args.batch_size, model, critic, optimizer):
+        j_c, sources, target = forward(model, batch, args.batch_size)
+        j_d = discrimination(critic, sources.flatten(0, 1), target, ramp(progress))
+        descend(optimizer, j_c.mean() + j_d)
+        run.record(j_c.sum(), j_d)
+    return model
+
+
+def train_mdan(run: Run) -> SharedPrivate:
+    """A discriminator for each source; the source with the largest loss counts most."""
+    args, model = run.args, shared_private(run, [])
+    critics = nn.ModuleList(Classifier(args.shared, 2, args.dropout) for _ in run.dataset.train)
+    critics.to(run.device)
     optimizer = Adam([*model.parameters(), *critics.parameters()], args.learning_rate)
-
-    for progress, batch in run.steps(size, model, critics, optimizer):
-        # The target comes last, and each source has its labelled rows, then its unlabelled ones.
-        features = model.features(batch.rows, batch.sizes)
-        labelled = features[:-size].unflatten(0, (len(sources), 2, size))[:, 0]
-        labels = batch.labels[:-size].view(len(sources), 2, size)[:, 0]
-        j_c = F.cross_entropy(model.classifier(labelled).mT, labels, reduction="none").mean(1)
-
-        shared = reverse_gradient(features[:, : args.shared], 1.0 if mdan else ramp(progress))
-        unlabelled = shared[:-size].unflatten(0, (len(sources), 2, size))[:, 1]
-        pairs = zip(critics, unlabelled if mdan else [unlabelled.flatten(0, 1)], strict=True)
-        j_d = torch.stack([discrimination(critic, rows, shared[-size:]) for critic, rows in pairs])
-        if mdan:
-            descend(optimizer, soft_maximum(j_c + MDAN_WEIGHT * j_d, MDAN_SHARPNESS))
-        else:
-            descend(optimizer, j_c.mean() + j_d.mean())
+    for _, batch in run.steps(args.batch_size, model, critics, optimizer):
+        j_c, sources, target = forward(model, batch, args.batch_size)
+        pairs = zip(critics, sources, strict=True)
+        j_d = torch.stack([discrimination(critic, source, target) for critic, source in pairs])
+        descend(optimizer, soft_maximum(j_c + MDAN_WEIGHT * j_d, MDAN_SHARPNESS))
         run.record(j_c.sum(), j_d.mean())
     return model

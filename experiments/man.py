@@ -68,11 +68,10 @@ def train(run: Run, l2: bool = False) -> SharedPrivate:
         shared = shared_features(model, Rows.join(parts).to(run.device))
         return shared.view(len(pools), CRITIC_STEPS, size, -1).transpose(0, 1).flatten(1, 2)
 
-    for progress, batch in run.steps(size, model, critic, optimizer, critic_optimizer):
-        step = round(progress * run.epochs * length)
-        steps = LONG_CRITIC_STEPS if step < WARM_UP or step % length == 0 else CRITIC_STEPS
-        for turn in range(steps // CRITIC_STEPS):
-            for shared in fresh_features(run.seed, step, turn):
+    for _, batch in run.steps(size, model, critic, optimizer, critic_optimizer):
+        long = run.step < WARM_UP or run.step % length == 0
+        for turn in range(LONG_CRITIC_STEPS // CRITIC_STEPS if long else 1):
+            for shared in fresh_features(run.seed, run.step, turn):
                 descend(critic_optimizer, critic_loss(shared))
 
         labelled, unlabelled = halves(batch, size)

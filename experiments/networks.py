@@ -34,7 +34,7 @@ def shared_features(model: SharedPrivate, rows: Rows) -> Tensor:
 
 
 def halves(batch: Batch, size: int) -> tuple[Batch, Batch]:
-    """The labelled and the unlabelled rows of one of `data.batches`: `size` from each domain."""
+    """The labelled and the unlabelled rows of one of `data.Batches`: `size` from each domain."""
     bounds = offsets_of(list(batch.sizes.values()))
     starts = {d: start for d, start in zip(batch.sizes, bounds, strict=False)}
 

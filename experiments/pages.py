@@ -42,8 +42,14 @@ def evidence(benchmark: str, methods: Iterable[Method], part: str = "") -> dict[
     return {m.name: load(f"evidence/{benchmark}/{m.name}/{part}")["runs"] for m in methods}
 
 
-def probes(benchmark: str) -> dict[str, list[Record]]:
-    return evidence(benchmark, alignment.METHODS, "probe")
+def sweeps() -> dict[str, list[Record]]:
+    """The baselines leave more folds of two of the points."""
+    methods = evidence("amazon", sensitivity.METHODS).items()
+    return {name: [r for r in runs if r["fold"] in sensitivity.FOLDS] for name, runs in methods}
+
+
+def probes() -> Lines:
+    return alignment.table({b: evidence(b, alignment.METHODS, "probe") for b in baselines.METHODS})
 
 
 def against_baselines(benchmark: str) -> Lines:
@@ -94,8 +100,8 @@ TABLES: dict[str, Callable[[], Lines]] = {
     **{name: partial(benchmark, name) for name in PAPER},
     **{f"baselines-{name}": partial(against_baselines, name) for name in PAPER},
     "ablation": lambda: ablation.table(evidence("amazon", ablation.METHODS)),
-    "sensitivity": lambda: sensitivity.table(evidence("amazon", sensitivity.METHODS)),
-    "probe": lambda: alignment.table({name: probes(name) for name in baselines.METHODS}),
+    "sensitivity": lambda: sensitivity.table(sweeps()),
+    "probe": probes,
     "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
@@ -122,8 +128,11 @@ def main() -> None:
     for page in PAGES:
         page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
     gamma.plot(load("gamma")["runs"], RESULTS / "gamma" / "curves.png")
-    sensitivity.plot(evidence("amazon", sensitivity.METHODS), RESULTS / "evidence/sensitivity.png")
-    alignment.plot(probes("amazon"), RESULTS / "evidence/alignment.png")
+    sensitivity.plot(
+        sweeps(), RESULTS / "evidence/sensitivity.png", "Amazon: test accuracy, in percent"
+    )
+    drawn = {m: runs[0] for m, runs in evidence("amazon", alignment.METHODS, "projection").items()}
+    alignment.plot(drawn, RESULTS / "evidence/alignment.png", "Amazon")
 
 
 if __name__ == "__main__":

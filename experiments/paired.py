@@ -8,7 +8,7 @@ from scipy import stats
 from checkpoints import Record
 
 Runs = Sequence[Record]
-NOTE = "Changes are paired, with a 95% interval: over runs, or over the domains of a single run."
+NOTE = "Changes are paired over runs, or over the domains of a single run; [95% interval]."
 
 
 def score(entry: Record) -> float:

@@ -2,6 +2,7 @@
 
 python -m experiments.sensitivity --out runs/evidence
 
+Alpha is ramped as in the scripts, so the weight on J_D peaks at a tenth of it.
 With --out and matplotlib, it also draws sensitivity.png.
 """
 
@@ -27,15 +28,7 @@ POINTS = {
 METHODS = ALPHA_0, *POINTS.values()
 
 
-def in_common(methods: Mapping[str, Runs]) -> dict[str, Runs]:
-    """The runs that every point has: the baselines may have left more folds of two of them."""
-    names = set.intersection(*({run["name"] for run in runs} for runs in methods.values()))
-    ordered = {name: sorted(runs, key=lambda run: run["name"]) for name, runs in methods.items()}
-    return {name: [run for run in runs if run["name"] in names] for name, runs in ordered.items()}
-
-
 def table(methods: Mapping[str, Runs]) -> list[list[str]]:
-    methods = in_common(methods)
     lines = [["setting", "average", f"change from {ALPHA_0.name}", "runs"]]
     for (flag, value), method in {("alpha", 0.0): ALPHA_0, **POINTS}.items():
         runs = methods[method.name]
@@ -47,8 +40,8 @@ def table(methods: Mapping[str, Runs]) -> list[list[str]]:
     return lines
 
 
-def plot(methods: Mapping[str, Runs], file: Path) -> None:
-    scores = {name: [score(run) for run in runs] for name, runs in in_common(methods).items()}
+def plot(methods: Mapping[str, Runs], file: Path, title: str) -> None:
+    scores = {name: [score(run) for run in runs] for name, runs in methods.items()}
 
     def draw(figure: Any) -> None:
         axes = figure.subplots(1, 2, sharey=True)
@@ -65,10 +58,13 @@ def plot(methods: Mapping[str, Runs], file: Path) -> None:
             axis.set(xlabel=f"{flag}, with {other}", xscale="log" if flag == "alpha" else "linear")
             axis.set_xticks(values, [f"{value:g}" for value in values])
             axis.minorticks_off()
-        axes[0].set_ylabel("Average accuracy on Amazon (%)")
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        axes[0].set_ylabel("average over domains")
+        figure.suptitle(title)
+        figure.legend(
+            *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+        )
 
-    save_figure(file, (9, 3.8), draw)
+    save_figure(file, (9, 4.2), draw)
 
 
 @one_line_errors()
@@ -76,9 +72,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = StudyParser(__doc__, FOLDS).parse_args(argv)
     study = Study(args)
     methods = study.run(("amazon", method) for method in METHODS)["amazon"]
-    study.print_tables({"amazon": table(methods)}, {"amazon": in_common(methods)})
+    study.print_tables({"amazon": table(methods)})
     if args.out:
-        plot(methods, args.out / "sensitivity.png")
+        plot(methods, args.out / "sensitivity.png", study.heading("amazon"))
 
 
 if __name__ == "__main__":

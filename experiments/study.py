@@ -5,11 +5,10 @@ share the runs that they have in common.
 """
 
 from argparse import Namespace
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +79,14 @@ class StudyParser(Parser):
         add("--benchmarks", nargs="+", metavar="NAME", default=default, help=text)
         add("--target", nargs="+", metavar="NAME", help="msuda's (default: all; one on --sample)")
 
+    def benchmarks(self, args: Namespace) -> list[str]:
+        """Those that `--benchmarks` names. A flag that none of them uses is refused."""
+        chosen = choose("--benchmarks", args.benchmarks, list(SCRIPTS))
+        for flag, benchmark in (("folds", "amazon"), ("target", "msuda")):
+            if getattr(args, flag) and benchmark not in chosen:
+                self.error(f"--{flag} is only for --benchmarks {benchmark}")
+        return chosen
+
 
 class Study:
     """The data and the device that a `StudyParser`'s flags name."""
@@ -93,6 +100,7 @@ class Study:
         if args.target:
             self.targets = choose("--target", args.target, targets)
         self.cites = not (args.sample or args.dev_only)  # published figures are test scores
+        self.source = ", on generated sample data" * args.sample
         self.datasets = cache(self._datasets)
         machine.tune_process()
 
@@ -105,33 +113,37 @@ class Study:
         return Folder(out, self._settings(benchmark, method), self.domains(benchmark))
 
     def run(self, plan: Iterable[tuple[str, Method]]) -> Results:
-        """Every method on its benchmark, for each fold or target and seed; finished runs stand."""
-        seeds = range(self.args.seed, self.args.seed + self.args.trials)
-        folders: dict[str, dict[str, Folder]] = defaultdict(dict)
-        jobs = []
-        for benchmark, method in plan:
-            if method.name in folders[benchmark]:
-                continue
-            folder = folders[benchmark][method.name] = self.folder(benchmark, method)
-            train = method.train or SCRIPTS[benchmark].train
-            for seed, dataset in product(seeds, self.datasets(benchmark)):
-                do = partial(self._complete, train, dataset, seed, folder)
-                jobs.append(Job(folder, run_name(dataset.variant, seed), do))
-        complete_jobs(jobs)
-        return {b: {name: f.runs for name, f in methods.items()} for b, methods in folders.items()}
+        """Every method on its benchmark, for each fold or target and seed; finished runs stand.
 
-    def print_tables(
-        self,
-        tables: Mapping[str, list[list[str]]],
-        results: Mapping[str, Mapping[str, paired.Runs]],
-    ) -> None:
+        Only the runs asked for are returned, so all methods have the same, in the same order.
+        """
+        seeds = range(self.args.seed, self.args.seed + self.args.trials)
+        jobs: dict[tuple[str, str], list[Job]] = {}
+        for benchmark, method in plan:
+            folder, train = self.folder(benchmark, method), method.train or SCRIPTS[benchmark].train
+            jobs[benchmark, method.name] = [
+                Job(
+                    folder,
+                    run_name(d.variant, seed),
+                    partial(self._complete, train, d, seed, folder),
+                )
+                for seed, d in product(seeds, self.datasets(benchmark))
+            ]
+        complete_jobs(chain(*jobs.values()))
+        results: Results = {}
+        for (benchmark, name), own in jobs.items():
+            results.setdefault(benchmark, {})[name] = [job.result() for job in own]
+        return results
+
+    def heading(self, benchmark: str) -> str:
         rows = "development" if self.args.dev_only else "test"
-        source = ", on generated sample data" * self.args.sample
-        for title, lines in tables.items():
-            heading = f"{title}: {rows} accuracy in percent" if title in SCRIPTS else title
-            print(f"{heading}{source}\n{align(lines)}\n")
-        count = sum(len(runs) for methods in results.values() for runs in methods.values())
-        print(f"{count} runs. A run stops once development accuracy stalls for {PATIENCE} epochs.")
+        whose = " of each target's sources" * (self.args.dev_only and benchmark == "msuda")
+        return f"{benchmark}{self.source}: {rows} accuracy{whose}, in percent"
+
+    def print_tables(self, tables: Mapping[str, list[list[str]]]) -> None:
+        for benchmark, lines in tables.items():
+            print(f"{self.heading(benchmark)}\n{align(lines)}\n")
+        print(f"A network stops once development accuracy has stalled for {PATIENCE} epochs.")
         print(paired.NOTE)
 
     def _complete(

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import data
+import generated
 import margins
 import train_amazon
 import trials
@@ -50,20 +51,21 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
     out = capsys.readouterr().out
     for benchmark, methods in baselines.METHODS.items():
         assert all(len(runs(tmp_path / benchmark / method.name)) == 1 for method in methods)
-    assert out.count("generated") == 3 and "cited" not in out and "24 runs" in out
+    assert out.count("generated") == 3 and "cited" not in out
 
     for script, reused in ((ablation, "2 of 5"), (sensitivity, "2 of 10"), (alignment, "4 of 4")):
         script.main(flags)
         out, err = capsys.readouterr()
         assert f"{reused} run(s) finished already" in err and "alpha" in out and "generated" in out
-    assert set(runs(tmp_path / "amazon/mdat/probe")[0]["points"]) == {"phones", "batteries", "cars"}
+    assert tuple(runs(tmp_path / "amazon/mdat/projection")[0]["points"]) == generated.DOMAINS
 
     def changed(method):
         files = (tmp_path / "amazon" / m / "fold-0-seed-0.features.npz" for m in (method, "mdat"))
         return not np.array_equal(*(np.load(file)["cars"] for file in files))
 
     others = {path.name for path in tmp_path.glob("amazon/*")} - {"mdat", "linear", "per-domain"}
-    assert len(others) == 16 and all(map(changed, others))
+    others.remove("mdat-dense-adam")  # these few steps use every input row
+    assert len(others) == 15 and all(map(changed, others))
     figures = {path.name for path in tmp_path.glob("*.png")}
     assert figures == ({"alignment.png", "sensitivity.png"} if find_spec("matplotlib") else set())
 
@@ -111,6 +113,25 @@ def test_a_run_stops_four_epochs_after_its_best_and_a_resumed_one_too(tiny, tmp_
 def test_a_method_on_the_wrong_benchmark_is_refused(refusal):
     message = refusal(baselines.main, "--sample", "--benchmarks", "fdu", "--methods", "dann")
     assert "msuda" in message
+    assert "msuda" in refusal(baselines.main, "--benchmarks", "amazon", "--target", "dvd")
+
+
+def test_a_study_returns_the_runs_asked_for_whatever_the_folder_holds(tiny, tmp_path):
+    for folds in (["3"], ["2", "1"], ["2", "3"]):
+        args = study.StudyParser("").parse_args([*QUICK, *folds, "--out", str(tmp_path)])
+        found = study.Study(args).run([("amazon", baselines.LINEAR)])["amazon"]["linear"]
+    assert [run["fold"] for run in found] == [0, 2, 3]
+
+
+def test_cited_figures_stand_under_their_domains_and_beside_whole_averages_only():
+    targets = "kitchen", "dvd", "books", "electronics"
+    mine = [{"name": d, "accuracy": 1, "domains": {d: {"accuracy": 1}}} for d in targets]
+    head, ours, cited = baselines.table("msuda", {"mdat": mine})
+    assert dict(zip(head, cited, strict=True))["kitchen"] == "86.75" and ours[-1] == "84.11"
+    assert baselines.table("msuda", {"mdat": mine[:1]}) == [
+        ["method", "kitchen", "average", "runs"],
+        ["mdat", "1.00", "1.00", "1"],
+    ]
 
 
 def test_halves_part_the_labelled_rows_from_the_unlabelled(small):
@@ -167,10 +188,10 @@ def test_the_probe_is_at_chance_on_like_domains_and_finds_a_shift():
 
 def test_the_bound_sums_the_theorems_terms(tiny, tmp_path, monkeypatch, capsys, refusal):
     monkeypatch.setattr(margins, "FIT_STEPS", 2)
-    monkeypatch.setattr(bound, "rademacher", lambda *_: 0.5)
+    monkeypatch.setattr(bound, "estimate_rademacher", lambda *_: 0.5)
     bound.main(["--sample", "--out", str(tmp_path)])
     out = capsys.readouterr().out
-    assert "not below 1" in out and "Lambda is unknown" in out and "Only estimates" in out
+    assert "not below 1" in out and "Lambda is unknown" in out and "Only an estimate" in out
     (run,) = runs(tmp_path / "bound")
     confidence = sqrt(log(120) / (2 * 144))  # delta is 1/60, and three folds are 144 rows
     fitted = sum(d["margin_error"] + d["discrepancy"] for d in run["domains"].values()) / 3
@@ -178,4 +199,6 @@ def test_the_bound_sums_the_theorems_terms(tiny, tmp_path, monkeypatch, capsys, 
 
     bound.main([str(tmp_path / "bound" / "model")])
     assert capsys.readouterr().out == out
-    assert "not from train_amazon.py" in refusal(bound.main, tmp_path / "bound")
+    for folder in (tmp_path, tmp_path / "bound"):
+        assert "not the --out folder of train_amazon.py" in refusal(bound.main, folder)
+    assert "above 0" in refusal(bound.main, tmp_path / "bound" / "model", "--rho", 0)

@@ -9,7 +9,14 @@ from hypothesis import strategies as st
 from torch import nn
 
 import margins
-from margins import discrepancy, margin, margin_disparity, margin_error, rademacher, ramp_loss
+from margins import (
+    estimate_discrepancy,
+    estimate_rademacher,
+    margin,
+    margin_disparity,
+    margin_error,
+    ramp_loss,
+)
 
 RHO = log(4)
 
@@ -44,7 +51,7 @@ def rows(shift):
 def test_the_discrepancy_is_near_zero_within_a_distribution_and_grows_with_a_shift(monkeypatch):
     monkeypatch.setattr(margins, "FIT_STEPS", 150)
     monkeypatch.setattr(margins, "FIT_RATE", 0.02)
-    same, near, far = (discrepancy(rows(0), rows(shift), RHO) for shift in (0, 1, 5))
+    same, near, far = (estimate_discrepancy(rows(0), rows(shift), RHO) for shift in (0, 1, 5))
     assert abs(same) < 0.03 and 0.15 < near < 0.45 and 0.75 < far <= 1
 
 
@@ -53,5 +60,5 @@ def test_the_rademacher_estimate_of_linear_heads_meets_the_closed_form(monkeypat
     monkeypatch.setattr(margins, "SIGN_RATE", 0.1)
     head = nn.Linear(25, 1, bias=False)
     head.weight.data = 3 * nn.functional.normalize(torch.randn(1, 25))
-    found = rademacher(head, torch.eye(25), lambda scores: scores[:, 0])
+    found = estimate_rademacher(head, torch.eye(25), lambda scores: scores[:, 0])
     assert 0.59 < found <= 0.6 + 1e-6

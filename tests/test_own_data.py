@@ -17,7 +17,7 @@ import predict
 import saved_model
 import train
 from errors import UserError
-from experiments import tables
+from experiments import your_data
 from output import as_cell
 from saved_model import load_model
 
@@ -291,7 +291,7 @@ def test_a_version_1_folder_still_gives_its_predictions():
 
 
 def test_the_accuracy_measurement_runs_on_the_sample(quick, tmp_path):
-    tables.main(["accuracy", "--sample", "--trials", "2", "--out", str(tmp_path)])
+    your_data.main(["accuracy", "--sample", "--trials", "2", "--out", str(tmp_path)])
     results = json.loads((tmp_path / "results.json").read_text())
     a, b = (run["average"] for run in results["runs"])
     assert results["average"] == pytest.approx((a + b) / 2, abs=0.01)

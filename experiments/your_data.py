@@ -1,7 +1,7 @@
 """Measures train.py and predict.py as a user runs them: accuracy, time and memory.
 
-python -m experiments.tables accuracy --data DIR --out runs/uci [--encoder NAME]
-python -m experiments.tables speed --out runs/table-speed
+python -m experiments.your_data accuracy --data DIR --out runs/uci [--encoder NAME]
+python -m experiments.your_data speed --out runs/table-speed
 
 `accuracy` reads the three files of the UCI sentences (Kotzias et al. 2015) in
 DIR/uci-sentences/. `speed` cuts its texts from FDU-MTL.
