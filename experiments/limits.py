@@ -117,8 +117,10 @@ def start_up(script: str, flags: Sequence[str]) -> Record:
 
     Call this first: a new process counts its parent's peak memory as its own.
     """
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_first_steps, script, flags, time.time()).result()
+    for _ in range(2):  # the first one downloads the data, and warms the caches
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            found = pool.submit(_first_steps, script, flags, time.time()).result()
+    return found
 
 
 def _first_steps(script: str, flags: Sequence[str], launched: float) -> Record:

@@ -95,14 +95,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.out:
         prepare_out(args.out, "speedup")
 
-    domains = generated.DOMAINS if args.sample else None
-    # Loading reports a missing file, and downloads; the timed start-ups then find warm caches.
-    fdu = data.load_fdu(domains or data.FDU_DOMAINS, args.data, args.sample)
-    amazon = data.load_amazon(domains or data.AMAZON_DOMAINS, args.data, args.sample).fold(0)
     notice("Timing start-up...")
     found = {name: limits.start_up(s.__name__, passed_on(args)) for name, s in SCRIPTS.items()}
 
     notice("Timing both versions...")
+    domains = generated.DOMAINS if args.sample else None
+    fdu = data.load_fdu(domains or data.FDU_DOMAINS, args.data, args.sample)
+    amazon = data.load_amazon(domains or data.AMAZON_DOMAINS, args.data, args.sample).fold(0)
     steps = {"fdu": Steps(train_fdu, fdu, args.steps, device)}
     steps["amazon"] = Steps(train_amazon, amazon, AMAZON_STEPS * args.steps, device)
     seconds = compare(steps["fdu"], steps["amazon"], args.rounds)
