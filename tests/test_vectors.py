@@ -7,7 +7,7 @@ from torch.testing import assert_close
 import generated
 import vectors
 from errors import UserError
-from text import build_vocabulary, encode
+from text import encode, learn_vocabulary
 
 VOCABULARY = ["", "good", "café"]
 ENTRIES = {"good": (4, 1, 5), "other": (9, 9, 9), "café": (-2, 1, -3)}
@@ -62,7 +62,7 @@ def test_a_bad_file_gets_its_cause(tmp_path, content, cause):
 def test_word2vec_is_cached_until_the_corpus_or_the_settings_change(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     texts, _ = generated.reviews("cars", "test")
-    vocabulary = build_vocabulary(texts)
+    vocabulary, _ = learn_vocabulary(texts)
 
     def trained(texts):
         table = vectors.word2vec(encode(texts, vocabulary), vocabulary)
@@ -89,3 +89,13 @@ def test_whitening_evens_out_a_faint_direction_and_keeps_the_blank_zero():
     assert white.norm(dim=1).tolist() == pytest.approx([0] + [1] * 1999, abs=1e-5)
     assert (white[:, 2].sign() == (table[:, 2] - 5).sign()).float().mean() > 0.95
     assert vectors.whiten(torch.randn(3, 100), torch.ones(3)).isfinite().all()
+
+
+def test_the_vocabulary_is_by_frequency_and_rare_words_are_blank():
+    texts = ["b a rare", "", "A c b", "c a b c c"]
+    vocabulary, rows = learn_vocabulary(texts)
+    assert vocabulary == ["", "c", "b", "a"]  # a tie goes to the word seen first
+    assert (
+        rows.ids[:3].tolist() == [2, 3, 0] and rows.digest() == encode(texts, vocabulary).digest()
+    )
+    assert learn_vocabulary([""])[0] == [""]
