@@ -70,9 +70,7 @@ def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return words, position[ids]
 
 
-def _weighted_sums(
-    table: Tensor, index: Tensor, weights: Tensor, offsets: Tensor | None = None
-) -> Tensor:
+def _weighted_sums(table: Tensor, index: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
     return F.embedding_bag(index, table, offsets, mode="sum", per_sample_weights=weights)
 
 
@@ -134,10 +132,9 @@ class _Convolution:
         best, self.winners = [], []
         for part in self.weight.split(list(self.widths)):
             width, kernels, _ = part.shape
-            table = (self.vectors @ part.flatten(0, 1).T).view(
-                -1, kernels
-            )  # by word, then position
-            index = np.stack([self.text[at] * width + at for at in range(width)], 1)
+            table = self.vectors @ part.flatten(0, 1).T  # (words, width * kernels)
+            index = np.stack([self.text[place] * width + place for place in range(width)], 1)
+            table = table.view(-1, kernels)
             score, window = _best_windows(table, index, first_chunks, self.learning)
             best.append(score)
             self.winners.append(window)

@@ -16,9 +16,9 @@ from errors import UserError, notice
 
 def choose_device(gpu: int | None) -> torch.device:
     """Under torchrun, a machine's ranks take its GPUs in turn, from `gpu` or from the first."""
-    if ranks.local_rank() is not None and torch.cuda.is_available():
+    if (rank := ranks.local_rank()) is not None and torch.cuda.is_available():
         usable = range(gpu or 0, torch.cuda.device_count())
-        gpu = usable[(ranks.local_rank() or 0) % len(usable)] if usable else gpu
+        gpu = usable[rank % len(usable)] if usable else gpu
     if gpu is None:
         return torch.device("cpu")
     if not torch.cuda.is_available():
