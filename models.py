@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-import stacked
-from first_layers import bag_linear, convolve_max, embed
-from rows import BLANK, Rows
+from mdat.fast import stacked
+from mdat.fast.first_layers import bag_linear, convolve_max, embed
+from mdat.fast.rows import BLANK, Rows
 
 PREDICT_ROWS = 512  # rows scored at once; bounds the memory that prediction takes
 
@@ -171,6 +171,8 @@ class SharedPrivate(nn.Module):
 class SharedPrivateMLP(SharedPrivate):
     """The model for Amazon reviews."""
 
+    kind = "mlp"
+
     def __init__(
         self,
         domains: Sequence[str],
@@ -191,6 +193,8 @@ class SharedPrivateMLP(SharedPrivate):
 
 class SharedPrivateCNN(SharedPrivate):
     """The model for FDU-MTL. All its CNNs read, and train, one table of word vectors."""
+
+    kind = "cnn"
 
     def __init__(
         self,

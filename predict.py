@@ -13,14 +13,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-import machine
-from errors import UserError, notice, one_line_errors
-from examples import canonical
-from flags import Parser, add_gpu_flag, path
-from output import output_format, row_writer
-from saved_model import CHUNK, Model, load_model
-from table_flags import add_table_flags, layout_from
-from tables import Row, Table, open_table
+from mdat import machine
+from mdat.commands.table_flags import add_table_flags, layout_from
+from mdat.errors import UserError, notice, one_line_errors
+from mdat.files.output import output_format, row_writer
+from mdat.files.tables import Row, Table, open_table
+from mdat.flags import Parser, add_gpu_flag, path
+from mdat.names import canonical
+from mdat.recipe.saved_model import CHUNK, Model, load_model
 
 CHUNK_CHARACTERS = 1_000_000
 

@@ -14,20 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-import benchmarks
-import count_model
-import machine
-from count_model import CountModel, Inputs
-from epochs import Epochs
-from errors import one_line_errors
-from flags import Parser, add_data_flags, add_gpu_flag, add_loss_flags, number, path
-from guesses import guess_labels
 from losses import classification_loss, margin_discrepancy, ramp, soft_label_loss
-from optimizers import Adam, ascend, descend
-from table_flags import add_table_flags
-from table_run import run_table
-from task import Task
-from trials import constants
+from mdat import machine
+from mdat.commands.table_flags import add_table_flags
+from mdat.errors import one_line_errors
+from mdat.fast.optimizers import Adam, ascend, descend
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, add_loss_flags, number, path
+from mdat.recipe import benchmarks, count_model
+from mdat.recipe.count_model import CountModel, Inputs
+from mdat.recipe.guesses import guess_labels
+from mdat.recipe.table_run import run_table
+from mdat.recipe.task import Task
+from mdat.runs.epochs import Epochs
+from mdat.runs.trials import constants
 
 # The paper's values.
 ALPHA = 0.5

@@ -6,12 +6,12 @@ python train_amazon.py --out runs/amazon
 from collections.abc import Sequence
 
 import data
-from errors import one_line_errors
-from flags import TrainingParser, choose
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.errors import one_line_errors
+from mdat.fast.optimizers import Adam, ascend, descend
+from mdat.flags import TrainingParser, choose
+from mdat.runs.trials import Run, constants, run_trials
 from models import SharedPrivate, SharedPrivateMLP
-from optimizers import Adam, ascend, descend
-from trials import Run, constants, run_trials
 
 # The paper's values (section 5.1).
 ALPHA = 0.5

@@ -6,13 +6,13 @@ python train_fdu.py --gpu 0 --out runs/fdu
 from collections.abc import Sequence
 
 import data
-from errors import one_line_errors
-from flags import TrainingParser, path
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.corpora.vectors import describe_vectors, word_vectors
+from mdat.errors import one_line_errors
+from mdat.fast.optimizers import Adam, ascend, descend
+from mdat.flags import TrainingParser, path
+from mdat.runs.trials import Run, constants, run_trials
 from models import SharedPrivate, SharedPrivateCNN
-from optimizers import Adam, ascend, descend
-from trials import Run, constants, run_trials
-from vectors import describe_vectors, word_vectors
 
 # The paper's values (section 5.1).
 ALPHA = 0.5

@@ -10,13 +10,13 @@ from functools import partial
 import torch
 from torch import nn
 
-from errors import one_line_errors
-from flags import number, path
-from image_model import ImageModel
 from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
-from optimizers import Adam, descend
-from transfer import Transfer, TransferParser, run_transfers
-from trials import constants
+from mdat.errors import one_line_errors
+from mdat.fast.optimizers import Adam, descend
+from mdat.flags import number, path
+from mdat.office.image_model import ImageModel
+from mdat.office.transfer import Transfer, TransferParser, run_transfers
+from mdat.runs.trials import constants
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"

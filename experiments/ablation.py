@@ -8,11 +8,11 @@ the ramp, and lazy Adam.
 
 from collections.abc import Mapping, Sequence
 
-from errors import one_line_errors
-from experiments import l1
 from experiments.comparison import compare
+from experiments.methods import l1
 from experiments.paired import Runs
 from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
+from mdat.errors import one_line_errors
 
 METHODS = [
     MDAT,

@@ -21,8 +21,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from checkpoints import Folder, Record
-from errors import UserError, one_line_errors
 from experiments.baselines import MAN_NLL
 from experiments.figures import save_figure
 from experiments.paired import change
@@ -36,8 +34,10 @@ from experiments.study import (
     StudyParser,
     features_file,
 )
-from jobs import Job, complete_jobs
-from report import align
+from mdat.align import align
+from mdat.errors import UserError, one_line_errors
+from mdat.runs.folder import Folder, Record
+from mdat.runs.jobs import Job, complete_jobs
 
 METHODS = ALPHA_0, MAN_NLL, MDAT, CENTROID
 DRAWN_ROWS = 150  # of each domain

@@ -7,13 +7,13 @@ python -m experiments.baselines --benchmarks amazon --methods man-nll alpha-0 md
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from errors import one_line_errors
-from experiments import dann, linear, man, supervised
 from experiments.comparison import compare
+from experiments.methods import dann, linear, man, supervised
 from experiments.paired import Runs
 from experiments.study import ALPHA_0, CENTROID, MDAT, Method, Study, StudyParser
-from flags import choose
-from trials import constants
+from mdat.errors import one_line_errors
+from mdat.flags import choose
+from mdat.runs.trials import constants
 
 MAN_NLL = Method("man-nll", man.train, constants(vars(man)))
 MAN_L2 = Method("man-l2", partial(man.train, l2=True), MAN_NLL.settings)

@@ -21,19 +21,18 @@ import torch
 from torch import Tensor
 
 import data
-import machine
-import margins
-import ranks
 import train_amazon
-from checkpoints import Folder, Record, load_weights, read
-from errors import UserError, notice, one_line_errors
-from flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from jobs import Job, complete_jobs
-from margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
+from mdat import machine, margins, ranks
+from mdat.align import align
+from mdat.errors import UserError, notice, one_line_errors
+from mdat.fast.rows import Rows
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
+from mdat.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
+from mdat.runs.folder import Folder, Record, read
+from mdat.runs.jobs import Job, complete_jobs
+from mdat.runs.trials import constants
+from mdat.weights import load_weights
 from models import PREDICT_ROWS, SharedPrivate
-from report import align
-from rows import Rows
-from trials import constants
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
 FITTED_ROWS = 2000  # of each domain's unlabelled rows, for the discrepancy's head

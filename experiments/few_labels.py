@@ -15,17 +15,17 @@ import numpy as np
 import torch
 
 import data
-import generated
-import machine
 import train
-from benchmarks import from_texts
-from checkpoints import Folder, Record
-from epochs import Epochs
-from errors import notice, one_line_errors
-from flags import Parser, add_data_flags, add_gpu_flag, number, path
-from jobs import Job, complete_jobs
-from report import align
-from trials import constants
+from mdat import machine
+from mdat.align import align
+from mdat.corpora import generated
+from mdat.errors import notice, one_line_errors
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, path
+from mdat.recipe.benchmarks import from_texts
+from mdat.runs.epochs import Epochs
+from mdat.runs.folder import Folder, Record
+from mdat.runs.jobs import Job, complete_jobs
+from mdat.runs.trials import constants
 
 MODELS = "shared-private", "per-domain", "pooled"
 ROWS = 25, 100, 400

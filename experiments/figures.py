@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import ranks
-from errors import notice
-from storage import atomic_write
+from mdat import ranks
+from mdat.errors import notice
+from mdat.storage import atomic_write
 
 
 def save_figure(file: Path, size: tuple[float, float], draw: Callable[[Any], None]) -> None:

@@ -16,17 +16,17 @@ from typing import Any
 import torch
 from torch import nn
 
-import machine
 import train_office
-from checkpoints import Folder, Record
-from errors import notice, one_line_errors
 from experiments.figures import save_figure
-from image_model import ImageModel
-from jobs import Job, complete_jobs
-from margins import margin_disparity
-from report import align
-from transfer import Tasks, TransferParser
-from trials import constants
+from mdat import machine
+from mdat.align import align
+from mdat.errors import notice, one_line_errors
+from mdat.margins import margin_disparity
+from mdat.office.image_model import ImageModel
+from mdat.office.transfer import Tasks, TransferParser
+from mdat.runs.folder import Folder, Record
+from mdat.runs.jobs import Job, complete_jobs
+from mdat.runs.trials import constants
 
 GAMMAS = 1, 2, 3, 4, 5, 6
 CURVE_TASK, CURVE_GAMMAS, CURVE_POINTS = "D-A", (1, 2, 4), 30

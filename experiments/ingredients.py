@@ -13,14 +13,14 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
-import ngrams
-import ranks
 import train
-from checkpoints import read
-from errors import one_line_errors
-from flags import Parser, add_data_flags, add_gpu_flag, choose, passed_on, path
-from published import PAPER
-from report import align
+from mdat import ranks
+from mdat.align import align
+from mdat.corpora.published import PAPER
+from mdat.errors import one_line_errors
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, passed_on, path
+from mdat.recipe import ngrams
+from mdat.runs.folder import read
 
 COUNTS = "amazon", "msuda"
 # For each row: the benchmarks that use the ingredient, and the constant that removes it.

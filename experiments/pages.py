@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-import report
 import train_office
-from checkpoints import Record, read
 from experiments import (
     ablation,
     alignment,
@@ -25,7 +23,9 @@ from experiments import (
     speed,
 )
 from experiments.study import Method
-from published import PAPER
+from mdat.corpora.published import PAPER
+from mdat.runs import report
+from mdat.runs.folder import Record, read
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"

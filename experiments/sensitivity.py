@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from errors import one_line_errors
 from experiments.figures import save_figure
 from experiments.paired import Runs, change, score
 from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
+from mdat.errors import one_line_errors
 from train_amazon import ALPHA, BETA
 
 FOLDS = 0, 1

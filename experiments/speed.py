@@ -11,18 +11,17 @@ from functools import partial
 from statistics import median
 
 import data
-import generated
-import machine
-import ranks
 import train_amazon
 import train_fdu
-from checkpoints import Record
-from errors import notice, one_line_errors
-from experiments import limits
-from experiments.measured import prepare_out, save
-from experiments.timing import Steps
-from flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from report import align
+from experiments.profiling import limits
+from experiments.profiling.measured import prepare_out, save
+from experiments.profiling.timing import Steps
+from mdat import machine, ranks
+from mdat.align import align
+from mdat.corpora import generated
+from mdat.errors import notice, one_line_errors
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
+from mdat.runs.folder import Record
 
 SCRIPTS = {"fdu": train_fdu, "amazon": train_amazon}
 AMAZON_STEPS = 5  # for each of FDU-MTL's, as they are much shorter

@@ -16,15 +16,16 @@ import numpy as np
 import torch
 
 import data
-import generated
-import machine
 import msuda
 import train_amazon
 import train_fdu
-from checkpoints import Folder, Record
 from experiments import paired
-from experiments.networks import shared_features
-from flags import (
+from experiments.methods.networks import shared_features
+from mdat import machine
+from mdat.align import align
+from mdat.corpora import generated
+from mdat.corpora.vectors import describe_vectors
+from mdat.flags import (
     SAMPLE_EPOCHS,
     Parser,
     add_data_flags,
@@ -34,12 +35,11 @@ from flags import (
     number,
     path,
 )
-from jobs import Job, complete_jobs
+from mdat.runs.folder import Folder, Record
+from mdat.runs.jobs import Job, complete_jobs
+from mdat.runs.trials import Run, constants, run_name
+from mdat.storage import atomic_write
 from models import SharedPrivate
-from report import align
-from storage import atomic_write
-from trials import Run, constants, run_name
-from vectors import describe_vectors
 
 SCRIPTS = {"amazon": train_amazon, "msuda": msuda, "fdu": train_fdu}
 PATIENCE = 4  # every method stops after this many epochs with no better development accuracy

@@ -25,16 +25,16 @@ from statistics import fmean, stdev
 import torch
 
 import data
-import generated
 import predict
-import ranks
 import train
-from checkpoints import Record
-from download import locate
-from errors import UserError, one_line_errors
-from experiments.measured import prepare_out, save
-from flags import Parser, add_data_flags, number, path
-from formats import read_labelled_text
+from experiments.profiling.measured import prepare_out, save
+from mdat import ranks
+from mdat.corpora import generated
+from mdat.corpora.download import locate
+from mdat.corpora.formats import read_labelled_text
+from mdat.errors import UserError, one_line_errors
+from mdat.flags import Parser, add_data_flags, number, path
+from mdat.runs.folder import Record
 
 SHORT = 20  # tokens in a short text
 

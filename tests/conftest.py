@@ -38,10 +38,10 @@ def real_data():
 @pytest.fixture
 def small(monkeypatch):
     """Shrinks the scripts' networks and the sample, where a test is not about accuracy."""
-    import generated
     import msuda
     import train_amazon
     import train_fdu
+    from mdat.corpora import generated
 
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr(train_fdu, "KERNELS", 8)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import data
-import generated
-from errors import UserError
-from formats import read_labelled_text, read_svmlight, read_text
-from rows import Rows
+from mdat.corpora import generated
+from mdat.corpora.formats import read_labelled_text, read_svmlight, read_text
+from mdat.errors import UserError
+from mdat.fast.rows import Rows
 
 
 def numbered(first, count):

@@ -6,16 +6,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import data
-import generated
-import machine
 import msuda
 import train
 import train_amazon
 import train_fdu
-import trials
-from checkpoints import load_weights
+from mdat import machine
+from mdat.corpora import generated
+from mdat.fast.rows import Rows
+from mdat.runs import trials
+from mdat.weights import load_weights
 from models import SharedPrivateCNN, SharedPrivateMLP
-from rows import Rows
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 each_script = pytest.mark.parametrize(

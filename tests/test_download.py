@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-import download
-import images
 import train_fdu
-from errors import UserError
+from mdat.corpora import download
+from mdat.errors import UserError
+from mdat.office import images
 
 BODY = b"1 0:1\n" * 1000
 

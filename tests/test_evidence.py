@@ -10,25 +10,15 @@ import pytest
 import torch
 
 import data
-import generated
-import margins
 import train_amazon
-import trials
-from checkpoints import Folder
-from experiments import (
-    ablation,
-    alignment,
-    baselines,
-    bound,
-    dann,
-    linear,
-    man,
-    paired,
-    sensitivity,
-    study,
-)
-from experiments.networks import halves
+from experiments import ablation, alignment, baselines, bound, paired, sensitivity, study
+from experiments.methods import dann, linear, man
+from experiments.methods.networks import halves
 from losses import UNLABELLED
+from mdat import margins
+from mdat.corpora import generated
+from mdat.runs import trials
+from mdat.runs.folder import Folder
 
 CPU = torch.device("cpu")
 QUICK = ["--sample", "--epochs", "1", "--folds", "0"]

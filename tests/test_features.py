@@ -11,13 +11,13 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
 from torch.testing import assert_close
 
-import ngrams
-from count_model import UNSEEN, PrivateLayers, Weighting
-from errors import UserError
-from ngrams import Ngrams
-from rows import Rows
-from scores import macro_f1
-from splits import hold_out
+from mdat.errors import UserError
+from mdat.fast.rows import Rows
+from mdat.recipe import ngrams
+from mdat.recipe.count_model import UNSEEN, PrivateLayers, Weighting
+from mdat.recipe.ngrams import Ngrams
+from mdat.recipe.scores import macro_f1
+from mdat.recipe.splits import hold_out
 
 
 def counts_by_kind(text):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-import margins
-from margins import (
+from mdat import margins
+from mdat.margins import (
     estimate_discrepancy,
     estimate_rademacher,
     margin,

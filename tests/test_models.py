@@ -9,12 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-import first_layers
-import stacked
-from experiments.plain import PlainSharedPrivate, plain_groups
+from experiments.profiling.plain import PlainSharedPrivate, plain_groups
+from mdat.fast import first_layers, stacked
+from mdat.fast.rows import Rows
+from mdat.fast.threads import spread
 from models import SharedPrivateCNN, SharedPrivateMLP
-from rows import Rows
-from threads import spread
 
 WORDS = 30
 documents = st.lists(st.lists(st.integers(0, WORDS - 1), max_size=40), min_size=2, max_size=9)

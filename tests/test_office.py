@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 import torch
 
-import images
-import margins
 import train_office
-from checkpoints import load_weights
-from errors import UserError
 from experiments import gamma
-from image_encoder import ImageEncoder, open_image
-from transfer import Transfer
+from mdat import margins
+from mdat.errors import UserError
+from mdat.office import images
+from mdat.office.image_encoder import ImageEncoder, open_image
+from mdat.office.transfer import Transfer
+from mdat.weights import load_weights
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
 

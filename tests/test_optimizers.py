@@ -2,8 +2,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-import optimizers
-from optimizers import Adam, descend
+from mdat.fast import optimizers
+from mdat.fast.optimizers import Adam, descend
 
 
 def test_lazy_adam_is_adam_when_every_row_has_a_gradient():

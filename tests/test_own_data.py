@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 import torch
 
-import checkpoints
-import generated
 import predict
-import saved_model
 import train
-from errors import UserError
 from experiments import your_data
-from output import as_cell
-from saved_model import load_model
+from mdat.corpora import generated
+from mdat.errors import UserError
+from mdat.files.output import as_cell
+from mdat.recipe import saved_model
+from mdat.recipe.saved_model import load_model
+from mdat.runs import folder as checkpoints
 
 VERSION_1 = Path(__file__).parent / "model-v1"
 
@@ -306,10 +306,10 @@ def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch, tmp_path,
 
 def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeypatch):
     pytest.importorskip("sentence_transformers")
-    import encode
+    from mdat.pretrained import encode
 
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("feature_cache.SAVE_EVERY", 64)
+    monkeypatch.setattr("mdat.pretrained.feature_cache.SAVE_EVERY", 64)
     real, encoded = encode.Encoder.encode, []
 
     def counted(encoder, texts):

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import torch
 
-import machine
 import train_amazon
-from checkpoints import Folder, load_weights
-from jobs import Job, complete_jobs
+from mdat import machine
+from mdat.runs.folder import Folder
+from mdat.runs.jobs import Job, complete_jobs
+from mdat.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 # The Amazon script, made small. With KILL set, rank 1 dies as it starts its second run.

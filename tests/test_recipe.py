@@ -8,19 +8,20 @@ import numpy as np
 import pytest
 import torch
 
-import benchmarks
-import checkpoints
 import data
-import generated
 import train
-from checkpoints import Folder, load_weights
-from epochs import Epochs
 from experiments import few_labels, ingredients
-from guesses import guess_labels
-from rows import Rows
-from saved_model import load_model
-from splits import Splits
-from task import count_task
+from mdat.corpora import generated
+from mdat.fast.rows import Rows
+from mdat.recipe import benchmarks
+from mdat.recipe.guesses import guess_labels
+from mdat.recipe.saved_model import load_model
+from mdat.recipe.splits import Splits
+from mdat.recipe.task import count_task
+from mdat.runs import folder as checkpoints
+from mdat.runs.epochs import Epochs
+from mdat.runs.folder import Folder
+from mdat.weights import load_weights
 
 CPU = torch.device("cpu")
 
@@ -28,7 +29,7 @@ CPU = torch.device("cpu")
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
-    monkeypatch.setattr("task.EVEN_CLASSES", 2)  # so few rows are seldom even
+    monkeypatch.setattr("mdat.recipe.task.EVEN_CLASSES", 2)  # so few rows are seldom even
     monkeypatch.setattr(train, "EPOCHS", 2)
     monkeypatch.setattr(train, "EPOCH_STEPS", (2, 200))
     monkeypatch.setattr(train, "BATCH_SIZES", (128, 128))

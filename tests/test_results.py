@@ -13,8 +13,8 @@ import train_fdu
 import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
-from report import summarise
-from trials import constants
+from mdat.runs.report import summarise
+from mdat.runs.trials import constants
 
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda, "office": train_office}
 SCRIPTS["office-dinov2"] = train_office

@@ -6,10 +6,11 @@ import pytest
 import torch
 
 import data
-import generated
 import train_amazon
-from experiments import limits, speed
-from experiments.timing import Steps
+from experiments import speed
+from experiments.profiling import limits
+from experiments.profiling.timing import Steps
+from mdat.corpora import generated
 
 
 def test_the_speed_benchmark_runs_on_the_sample(small, tmp_path, capsys, monkeypatch):

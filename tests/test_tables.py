@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from columns import Layout
-from errors import UserError
-from examples import canonical, read_examples
-from tables import open_table
+from mdat.errors import UserError
+from mdat.files.columns import Layout
+from mdat.files.examples import canonical, read_examples
+from mdat.files.tables import open_table
 
 ROWS = [
     ("It’s a “café” – très bon, vraiment délicieux; €5", "pos", "food"),  # noqa: RUF001

@@ -8,11 +8,11 @@ import torch
 
 import data
 import msuda
-import optimizers
 import train_amazon
 import train_fdu
-import trials
-from checkpoints import load_weights
+from mdat.fast import optimizers
+from mdat.runs import trials
+from mdat.weights import load_weights
 from models import SharedPrivateMLP
 
 ONE_RUN = {train_amazon: ["--folds", 0], train_fdu: [], msuda: ["--target", "cars"]}

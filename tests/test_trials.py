@@ -10,16 +10,15 @@ import pytest
 import torch
 from filelock import FileLock
 
-import checkpoints
 import data
-import generated
 import msuda
-import report
 import train_amazon
 import train_fdu
-import trials
-from checkpoints import load_weights
-from errors import UserError
+from mdat.corpora import generated
+from mdat.errors import UserError
+from mdat.runs import folder as checkpoints
+from mdat.runs import report, trials
+from mdat.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 

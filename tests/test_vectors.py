@@ -4,10 +4,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import generated
-import vectors
-from errors import UserError
-from text import encode, learn_vocabulary
+from mdat.corpora import generated, vectors
+from mdat.corpora.tokens import encode, learn_vocabulary
+from mdat.errors import UserError
 
 VOCABULARY = ["", "good", "café"]
 ENTRIES = {"good": (4, 1, 5), "other": (9, 9, 9), "café": (-2, 1, -3)}

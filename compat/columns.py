@@ -1,0 +1,5 @@
+import sys
+
+from mdat.files.columns import *
+
+sys.modules[__name__] = sys.modules["mdat.files.columns"]

@@ -1,0 +1,5 @@
+import sys
+
+from mdat.recipe.corpus import *
+
+sys.modules[__name__] = sys.modules["mdat.recipe.corpus"]

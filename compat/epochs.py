@@ -1,0 +1,5 @@
+import sys
+
+from mdat.runs.epochs import *
+
+sys.modules[__name__] = sys.modules["mdat.runs.epochs"]

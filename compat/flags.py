@@ -1,0 +1,5 @@
+import sys
+
+from mdat.flags import *
+
+sys.modules[__name__] = sys.modules["mdat.flags"]

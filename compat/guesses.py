@@ -1,0 +1,5 @@
+import sys
+
+from mdat.recipe.guesses import *
+
+sys.modules[__name__] = sys.modules["mdat.recipe.guesses"]

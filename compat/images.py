@@ -1,0 +1,5 @@
+import sys
+
+from mdat.office.images import *
+
+sys.modules[__name__] = sys.modules["mdat.office.images"]

@@ -1,0 +1,5 @@
+import sys
+
+from mdat.ranks import *
+
+sys.modules[__name__] = sys.modules["mdat.ranks"]

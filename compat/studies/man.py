@@ -1,0 +1,5 @@
+import sys
+
+from experiments.methods.man import *
+
+sys.modules[__name__] = sys.modules["experiments.methods.man"]

@@ -1,0 +1,5 @@
+import sys
+
+from experiments.methods.networks import *
+
+sys.modules[__name__] = sys.modules["experiments.methods.networks"]

@@ -1,0 +1,5 @@
+import sys
+
+from experiments.profiling.timing import *
+
+sys.modules[__name__] = sys.modules["experiments.profiling.timing"]

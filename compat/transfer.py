@@ -1,0 +1,5 @@
+import sys
+
+from mdat.office.transfer import *
+
+sys.modules[__name__] = sys.modules["mdat.office.transfer"]

@@ -1,0 +1,5 @@
+import sys
+
+from mdat.corpora.vectors import *
+
+sys.modules[__name__] = sys.modules["mdat.corpora.vectors"]

@@ -1,0 +1,1 @@
+"""The methods that the studies compare with MDAT."""

@@ -1,0 +1,75 @@
+"""DANN (Ganin et al. 2016) and MDAN (Zhao et al. 2018): sources against an unlabelled target.
+
+Both use the shared extractor alone, and source-or-target discriminators behind gradient reversal.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from experiments.methods.networks import shared_private
+from losses import ramp, reverse_gradient
+from mdat.fast.optimizers import Adam, descend
+from mdat.fast.rows import Batch
+from mdat.runs.trials import Run
+from models import Classifier, SharedPrivate
+
+# MDAN's published values for Amazon reviews. DANN's weight is `ramp`, which rises to 0.1.
+MDAN_WEIGHT = 0.01
+MDAN_SHARPNESS = 10.0
+
+
+def discrimination(critic: nn.Module, source: Tensor, target: Tensor, weight: float = 1) -> Tensor:
+    """The cross-entropy of telling the two apart, summed over the two sides.
+
+    The features get its gradient reversed, and times `weight`.
+    """
+    log_probabilities = critic(reverse_gradient(torch.cat([source, target]), weight)).log_softmax(1)
+    on_source, on_target = log_probabilities.split([len(source), len(target)])
+    return -on_source[:, 0].mean() - on_target[:, 1].mean()
+
+
+def soft_maximum(losses: Tensor, sharpness: float) -> Tensor:
+    return (sharpness * losses).logsumexp(0) / sharpness
+
+
+def forward(model: SharedPrivate, batch: Batch, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each source's classification loss, its unlabelled rows' shared features, and the target's."""
+    features = model.features(batch.rows, batch.sizes)
+    # The target comes last, and each source has its labelled rows, then its unlabelled ones.
+    labelled, unlabelled = features[:-size].unflatten(0, (-1, 2, size)).unbind(1)
+    labels = batch.labels[:-size].view(-1, 2, size)[:, 0]
+    j_c = F.cross_entropy(model.classifier(labelled).mT, labels, reduction="none").mean(1)
+    return (
+        j_c,
+        unlabelled[..., : model.config["shared"]],
+        features[-size:, : model.config["shared"]],
+    )
+
+
+def train_dann(run: Run) -> SharedPrivate:
+    """One discriminator, for the sources pooled."""
+    args, model = run.args, shared_private(run, [])
+    critic = Classifier(args.shared, 2, args.dropout).to(run.device)
+    optimizer = Adam([*model.parameters(), *critic.parameters()], args.learning_rate)
+    for progress, batch in run.steps(args.batch_size, model, critic, optimizer):
+        j_c, sources, target = forward(model, batch, args.batch_size)
+        j_d = discrimination(critic, sources.flatten(0, 1), target, ramp(progress))
+        descend(optimizer, j_c.mean() + j_d)
+        run.record(j_c.sum(), j_d)
+    return model
+
+
+def train_mdan(run: Run) -> SharedPrivate:
+    """A discriminator for each source; the source with the largest loss counts most."""
+    args, model = run.args, shared_private(run, [])
+    critics = nn.ModuleList(Classifier(args.shared, 2, args.dropout) for _ in run.dataset.train)
+    critics.to(run.device)
+    optimizer = Adam([*model.parameters(), *critics.parameters()], args.learning_rate)
+    for _, batch in run.steps(args.batch_size, model, critics, optimizer):
+        j_c, sources, target = forward(model, batch, args.batch_size)
+        pairs = zip(critics, sources, strict=True)
+        j_d = torch.stack([discrimination(critic, source, target) for critic, source in pairs])
+        descend(optimizer, soft_maximum(j_c + MDAN_WEIGHT * j_d, MDAN_SHARPNESS))
+        run.record(j_c.sum(), j_d.mean())
+    return model

@@ -1,0 +1,48 @@
+"""The parts that the baselines share: the scripts' networks, and a batch's two halves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+
+from mdat.corpora.vectors import word_vectors
+from mdat.fast.rows import Batch, Rows, offsets_of, ranges, upload
+from mdat.runs.trials import Run
+from models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
+
+NO_DOMAIN = ""  # has no private extractor
+
+
+def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
+    """The script's network for this kind of data, with a private extractor for `domains`."""
+    args, dataset = run.args, run.dataset
+    if next(iter(dataset.unlabelled.values())).counts is not None:
+        return SharedPrivateMLP(
+            domains, dataset.inputs, args.hidden, args.shared, args.private, args.dropout,
+            sparse=not args.dense_adam,
+        ).to(run.device)  # fmt: skip
+    vectors = word_vectors(dataset.corpus(), dataset.vocabulary, None)
+    return SharedPrivateCNN(
+        domains, vectors, args.widths, args.kernels, args.shared, args.private, args.dropout,
+        word_dropout=args.word_dropout, private_dropout=args.private_dropout,
+    ).to(run.device)  # fmt: skip
+
+
+def shared_features(model: SharedPrivate, rows: Rows) -> Tensor:
+    """F_s(x)."""
+    return model.features(rows, {NO_DOMAIN: len(rows)})[:, : model.config["shared"]]
+
+
+def halves(batch: Batch, size: int) -> tuple[Batch, Batch]:
+    """The labelled and the unlabelled rows of one of `data.Batches`: `size` from each domain."""
+    bounds = offsets_of(list(batch.sizes.values()))
+    starts = {d: start for d, start in zip(batch.sizes, bounds, strict=False)}
+
+    def part(starts: dict[str, int]) -> Batch:
+        index = ranges(np.array([*starts.values()]), np.full(len(starts), size))
+        on_device = upload(index, batch.labels.device)
+        labels, domains = batch.labels[on_device], batch.domains[on_device]
+        return Batch(batch.rows.take(index), dict.fromkeys(starts, size), labels, domains)
+
+    labelled = {d: start for d, start in starts.items() if batch.sizes[d] > size}
+    return part(labelled), part({d: start + batch.sizes[d] - size for d, start in starts.items()})

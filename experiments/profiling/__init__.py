@@ -1,0 +1,1 @@
+"""Clocks and counters, for `experiments.speed` and `experiments.your_data`."""

@@ -1,0 +1,1 @@
+"""The commands' flags, parsed into the plain values that everything beneath takes."""

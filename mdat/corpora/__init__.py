@@ -1,0 +1,1 @@
+"""The benchmarks' files, the generated sample, tokens, word vectors and published figures."""

@@ -1,0 +1,116 @@
+"""Documents of different lengths, stored without padding, and batches of them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+BLANK = 0  # the id of padding and of unknown words; its vector is zero
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Row r is `ids[offsets[r]:offsets[r + 1]]`: its tokens in order, or its features."""
+
+    ids: Tensor  # (entries,)
+    offsets: np.ndarray  # (rows + 1,); stays on the host, so slicing never waits for a GPU
+    counts: Tensor | None = None  # (entries,), in a bag of features
+    vectors: Tensor | None = None  # (words, dimension), which `ids` index, in embedded text
+
+    @staticmethod
+    def from_lists(
+        ids: Sequence[Sequence[int] | np.ndarray],
+        counts: Sequence[Sequence[float] | np.ndarray] | None = None,
+    ) -> "Rows":
+        """One list of ids per row and, for bags of features, one list of counts."""
+
+        def flat(lists: Sequence[Any], dtype: type) -> Tensor:
+            return torch.from_numpy(np.concatenate([np.asarray(x, dtype) for x in lists or [()]]))
+
+        values = None if counts is None else flat(counts, np.float32)
+        return Rows(flat(ids, np.int64), offsets_of([len(row) for row in ids]), values)
+
+    @staticmethod
+    def join(parts: Sequence["Rows"]) -> "Rows":
+        """The rows of every part, in order."""
+        counts = [part.counts for part in parts if part.counts is not None]
+        return Rows(
+            torch.cat([part.ids for part in parts]),
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            torch.cat(counts) if counts else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def owners(self) -> Tensor:
+        """The row that each entry belongs to."""
+        return upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
+
+    def span(self, start: int, stop: int) -> "Rows":
+        """Rows `start` to `stop`, without copying."""
+        offsets = self.offsets[start : stop + 1]
+        return self._select(slice(offsets[0], offsets[-1]), offsets - offsets[0])
+
+    def split(self, sizes: Iterable[int]) -> list["Rows"]:
+        """Runs of this many rows in turn, without copying."""
+        return [self.span(start, stop) for start, stop in pairwise(offsets_of([*sizes]))]
+
+    def take(self, index: np.ndarray) -> "Rows":
+        """The rows that `index` numbers, in its order."""
+        starts = self.offsets[index]
+        lengths = self.offsets[index + 1] - starts
+        return self._select(upload(ranges(starts, lengths), self.ids.device), offsets_of(lengths))
+
+    def digest(self) -> str:
+        """A hash that changes with any id, count or row boundary."""
+        digest = hashlib.sha256(self.offsets.tobytes() + self.ids.numpy().tobytes())
+        if self.counts is not None:
+            digest.update(self.counts.numpy().tobytes())
+        return digest.hexdigest()
+
+    def to(self, device: torch.device) -> "Rows":
+        counts = None if self.counts is None else upload(self.counts, device)
+        return replace(self, ids=upload(self.ids, device), counts=counts)
+
+    def _select(self, entries: slice | Tensor, offsets: np.ndarray) -> "Rows":
+        counts = None if self.counts is None else self.counts[entries]
+        return Rows(self.ids[entries], offsets, counts, self.vectors)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step's rows, domain after domain."""
+
+    rows: Rows
+    sizes: dict[str, int]  # how many rows each domain has, in the rows' order
+    labels: Tensor  # (rows,); -100 where there is none
+    domains: Tensor  # (rows,); positions in `sizes`
+
+
+def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """The values on `device`. They reach a GPU through pinned memory, so that nothing waits."""
+    tensor = torch.as_tensor(values)
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where runs of these lengths start when laid end to end, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for every pair, end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

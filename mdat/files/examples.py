@@ -1,0 +1,151 @@
+"""A user's tables as texts with numbered labels and domains, and an account of every row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from mdat.align import align
+from mdat.corpora import generated
+from mdat.errors import UserError
+from mdat.files.columns import Layout
+from mdat.files.tables import Table, open_table
+from mdat.losses import UNLABELLED
+from mdat.names import Value, canonical
+
+LIMITS = {"label": 1000, "domain": 1000}  # different values of each
+SHOWN_LABELS = 8  # with more, labels are listed apart from domains
+
+
+class Names:
+    """Numbers the different labels, or domains, in the order that they are met."""
+
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self.numbers: dict[str, int] = {}
+        self.spellings: list[Counter[Value]] = []
+
+    def add(self, value: Value, where: str = "") -> int:
+        number = self.numbers.setdefault(canonical(value), len(self.numbers))
+        if number == LIMITS[self.role]:
+            raise UserError(f"{where}: over the limit of {number:,} {self.role}s; {self.cure()}")
+        if number == len(self.spellings):
+            self.spellings.append(Counter())
+        self.spellings[number][value.strip() if isinstance(value, str) else value] += 1
+        return number
+
+    def cure(self) -> str:
+        other = ", or pass --no-domain" if self.role == "domain" else ""
+        return f"if that column holds ids, choose another with --{self.role}{other}"
+
+    def usual(self) -> list[Value]:
+        """Each one's commonest spelling."""
+        return [spellings.most_common(1)[0][0] for spellings in self.spellings]
+
+
+@dataclass
+class Examples:
+    """The rows that have a text and a domain. `labels` is UNLABELLED where a row has none."""
+
+    texts: list[str] = field(default_factory=list)
+    labels: list[int] = field(default_factory=list)
+    domains: list[int] = field(default_factory=list)
+    label_names: Names = field(default_factory=lambda: Names("label"))
+    domain_names: Names = field(default_factory=lambda: Names("domain"))
+    columns: dict[str, str] = field(default_factory=dict)  # by role, for the model to remember
+    notes: list[str] = field(default_factory=list)  # what was read from each file, and skipped
+
+    def add(self, text: str, label: Value | None, domain: Value, where: str = "") -> None:
+        self.texts.append(text)
+        self.labels.append(UNLABELLED if label is None else self.label_names.add(label, where))
+        self.domains.append(self.domain_names.add(domain, where))
+
+    def read(self, path: Path, layout: Layout, domain: str) -> Table:
+        """Add a file's rows. They are in `domain` if the file has no domain column."""
+        start, first_lines = len(self.texts), dict[str, int]()
+        with open_table(path, layout) as table:
+            for row in table:
+                missing = "no domain" if "domain" in table.roles and row.domain is None else ""
+                if reason := missing if row.text else "no text":
+                    table.skipped[reason] += 1
+                    first_lines.setdefault(reason, row.line)
+                    continue
+                named = domain if row.domain is None else row.domain
+                self.add(row.text, row.label, named, f"{path}, line {row.line}")
+        if len(self.texts) == start:
+            lacking = "both a text and a domain" if "no domain" in first_lines else "a text"
+            raise UserError(f"{path}: no row has {lacking}")
+        self._check_columns(table, start)
+        self.columns = table.roles | self.columns
+        self.notes.append(table.describe(len(self.texts) - start))
+        for reason, count in table.skipped.items():
+            line = f" (first at line {first_lines[reason]})" if reason in first_lines else ""
+            self.notes.append(f"  {count} skipped: {reason}{line}")
+        self.notes += [f"  {count} kept {remark}" for remark, count in table.remarks.items()]
+        return table
+
+    def _check_columns(self, table: Table, start: int) -> None:
+        where = table.where
+        for names, numbers in ((self.label_names, self.labels), (self.domain_names, self.domains)):
+            values = [number for number in numbers[start:] if number != UNLABELLED]
+            if (different := len(set(values))) >= 8 and different > 0.7 * len(values):
+                raise UserError(
+                    f"{where}: the {names.role} column {table.roles[names.role]!r} has "
+                    f"{different} different values in {len(values)} rows; {names.cure()}"
+                )
+        guessed = table.header_line and table.layout.columns.get("label", "").isdecimal()
+        if guessed and canonical(table.roles.get("label", "")) in self.label_names.numbers:
+            raise UserError(f"{where} looks like a row, not a header: pass --no-header")
+
+    def describe(self) -> str:
+        """What was read: the files, then rows by domain and label."""
+        labels = [str(name) for name in self.label_names.usual()]
+        counts = np.zeros((len(self.domain_names.numbers), len(labels) + 1), int)
+        for domain, label in zip(self.domains, self.labels, strict=True):
+            counts[domain, -1 if label == UNLABELLED else label] += 1
+        lines = list(self.notes)
+        for names in (self.label_names, self.domain_names):
+            merged = (" = ".join(map(repr, s)) for s in names.spellings if len(s) > 1)
+            lines += [f"One {names.role}: {spellings}" for spellings in merged]
+        if len(labels) > SHOWN_LABELS:
+            totals = zip(labels, counts.sum(0), strict=False)
+            lines.append("Rows by label: " + ", ".join(f"{name} {n}" for name, n in totals))
+            labels, counts = ["labelled"], np.stack([counts[:, :-1].sum(1), counts[:, -1]], 1)
+        rows = [["domain", "rows", *labels, "unlabelled"]]
+        for name, row in zip(self.domain_names.usual(), counts.tolist(), strict=True):
+            rows.append([str(cell) for cell in (name, sum(row), *row)])
+        return "\n".join([*lines, align(rows)])
+
+
+def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
+    """The training files. One with no domain column is a domain, named after the file."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UserError("a file is given twice; give each once")
+    examples, stems = Examples(), Counter(canonical(path.stem) for path in paths)
+    for path in paths:
+        alike = stems[canonical(path.stem)] > 1
+        name = f"{path.absolute().parent.name}-{path.name}" if alike else path.stem
+        table = examples.read(path, layout, name)
+    for role in ("label", "domain") if layout.columns.get("domain") else ("label",):
+        if role not in examples.columns:  # some of the files may lack it, but not all
+            table.require(role)
+    if len(found := examples.label_names.usual()) < 2:
+        raise UserError(
+            f"{', '.join(map(str, paths))}: the label column {examples.columns['label']!r} holds "
+            f"{f'only one class, {found[0]!r}' if found else 'no labels'}; label rows of two "
+            "classes or more, or choose another column with --label"
+        )
+    return examples
+
+
+def sample_examples() -> Examples:
+    examples = Examples(columns={role: role for role in ("text", "label", "domain")})
+    examples.notes.append("The generated sample: nobody wrote these reviews.")
+    for domain in generated.DOMAINS:
+        for text, label in zip(*generated.reviews(domain, "train"), strict=True):
+            examples.add(text, ("negative", "positive")[label], domain)
+        for text in generated.reviews(domain, "unlabel")[0]:
+            examples.add(text, None, domain)
+    return examples

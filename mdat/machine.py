@@ -1,0 +1,77 @@
+"""Chooses the device, sets the process up for speed, and describes what a run ran on."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import torch
+
+from mdat import ranks
+from mdat.errors import UserError, notice
+
+
+def choose_device(gpu: int | None) -> torch.device:
+    """Under torchrun, a machine's ranks take its GPUs in turn, from `gpu` or from the first."""
+    if (rank := ranks.local_rank()) is not None and torch.cuda.is_available():
+        usable = range(gpu or 0, torch.cuda.device_count())
+        gpu = usable[rank % len(usable)] if usable else gpu
+    if gpu is None:
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        notice(f"--gpu {gpu}: CUDA is not available, so this runs on the CPU.")
+        return torch.device("cpu")
+    if gpu >= torch.cuda.device_count():
+        raise UserError(f"--gpu {gpu}: the CUDA devices are 0 to {torch.cuda.device_count() - 1}")
+    return torch.device("cuda", gpu)
+
+
+def tune_process() -> None:
+    """Two settings that hold for the whole process, so only a command should call this."""
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory. Otherwise every step returns its buffers to the system and faults
+        # them in again. The codes are M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(-1, 1 << 29)
+        mallopt(-3, 1 << 25)
+
+
+def provenance(device: torch.device | None = None) -> dict[str, object]:
+    """What a result file says about where it was made."""
+    return {"versions": versions(), "hardware": hardware(device or torch.device("cpu"))}
+
+
+def hardware(device: torch.device) -> dict[str, object]:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": name[1] if name else platform.processor(),
+        "cores": os.cpu_count(),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+    }
+
+
+def versions() -> dict[str, str | None]:
+    found: dict[str, str | None] = {"python": platform.python_version()}
+    for package in ("torch", "numpy", "gensim"):
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            found[package] = None
+    return found
+
+
+def peak_memory_mb() -> int | None:
+    """The most main memory that this process has held so far; unknown on Windows."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)

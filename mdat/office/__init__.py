@@ -1,0 +1,1 @@
+"""MDD on folders of images, for `train_office.py`."""

@@ -1,0 +1,1 @@
+"""Frozen pretrained encoders, and the cache of their features."""

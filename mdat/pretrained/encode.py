@@ -1,0 +1,63 @@
+"""Features from a frozen pretrained sentence encoder, cached on disk. Needs the `encoder` extra."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mdat.errors import UserError
+from mdat.pretrained.feature_cache import cached_features, fingerprint
+
+
+@contextmanager
+def loading_encoder(name: str) -> Iterator[None]:
+    """Around the imports and the loading of a pretrained model: any failure is one line."""
+    try:
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        yield
+    except ModuleNotFoundError:
+        raise UserError(
+            "a pretrained encoder needs the optional extra: run "
+            "`pip install -r requirements-encoder.txt` in the mdat checkout"
+        ) from None
+    except Exception as error:  # the hub and the loaders have no error type in common
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"could not load the encoder {name}: {cause}") from None
+
+
+class Encoder:
+    """A sentence-transformers model, by hub name or folder. No code from the model is run."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        with loading_encoder(name):
+            from sentence_transformers import SentenceTransformer
+
+            self.model = SentenceTransformer(name, device=str(device)).float()
+
+    def fingerprint(self) -> str:
+        """Changes with the weights, the pooling or the length limit, but not with the name."""
+        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}")
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        """(texts, dimension). The encoder cuts a long text off at its own limit."""
+        tidy = [" ".join(text.encode(errors="replace").decode().split()) for text in texts]
+        longest = max(map(len, tidy), default=0) + 1
+        on_cpu = self.model.device.type == "cpu"  # where a batch should fit the cache
+        size = int(np.clip(4000 // longest, 2, 32)) if on_cpu else 32
+        vectors = self.model.encode(tidy, batch_size=size, show_progress_bar=False)
+        return torch.from_numpy(np.asarray(vectors))
+
+    def encode_cached(self, texts: Sequence[str]) -> Tensor:
+        """`encode`, computing only the texts that the cache lacks."""
+        keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
+        by_length = sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1]))
+        return cached_features(self.fingerprint(), keys, dict(by_length), self.encode)
+
+    def save(self, folder: Path) -> None:
+        self.model.save(str(folder), create_model_card=False)
