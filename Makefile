@@ -17,9 +17,9 @@ lint: .venv/installed-dev
 results: .venv/installed-dev
 	$(BIN)/python -m experiments.pages
 
-.venv/installed: requirements.txt
+.venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -r requirements.txt
+	$(BIN)/pip install -r requirements.txt -e .
 	touch $@
 
 .venv/installed-dev: requirements-dev.txt requirements-encoder.txt .venv/installed

@@ -1,9 +1,14 @@
-"""The extractors, the classifiers and the shared-private model of MDAT (Wu 2024, section 4.2)."""
+"""The extractors, the classifiers and the shared-private model of MDAT (Wu 2024, section 4.2).
+
+Each extractor's `forward` states its first layer in plain PyTorch, beside a call to its fast equal
+in `mdat/fast`. The tests hold the two to the same outputs and gradients. The fast one is the
+default: to change a first layer, edit the plain lines and set `fast = False`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -20,12 +25,18 @@ def uniform(*shape: int, bound: float) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
-class MLP(nn.Module):
-    """An extractor for bags of features.
+def in_turn(extractors: Sequence[nn.Module], parts: Sequence[Rows]) -> Tensor:
+    """Each extractor's outputs on its own part of the rows, end to end."""
+    return torch.cat([extractor(part) for extractor, part in zip(extractors, parts, strict=True)])
 
-    Dropout precedes every layer. With `sparse`, the first has a sparse gradient, which needs
-    `optimizers.Adam`.
+
+class MLP(nn.Module):
+    """An extractor for bags of features: linear layers, with dropout before and ReLU between.
+
+    With `sparse`, the fast first layer has a sparse gradient, which needs `mdat.fast`'s Adam.
     """
+
+    fast = True
 
     def __init__(
         self,
@@ -45,7 +56,10 @@ class MLP(nn.Module):
             self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:
-        return self.layers(self.first_layer(rows, self.weight) + self.bias)
+        if self.fast:
+            return self.layers(self.first_layer(rows, self.weight) + self.bias)
+        counts = F.dropout(rows.dense(len(self.weight)), self.dropout, self.training)
+        return self.layers(counts @ self.weight + self.bias)  # (rows, inputs) to (rows, outputs)
 
     def first_layer(self, rows: Rows, weight: Tensor) -> Tensor:
         assert rows.counts is not None, "the MLP reads bags of features, not token ids"
@@ -54,15 +68,17 @@ class MLP(nn.Module):
 
     @staticmethod
     def together(mlps: Sequence["MLP"], parts: Sequence[Rows]) -> Tensor:
-        """Each MLP's outputs on its own part of the rows, end to end."""
+        """The fast equal of `in_turn`."""
         if not stacked.suits(mlps[0].weight):
-            return torch.cat([mlp(part) for mlp, part in zip(mlps, parts, strict=True)])
+            return in_turn(mlps, parts)
         first = mlps[0].first_layer(*stacked.bags(parts, [mlp.weight for mlp in mlps]))
         return stacked.later_layers(mlps, first, parts)
 
 
 class CNN(nn.Module):
     """An extractor for embedded text: one convolution, the maximum over time, a linear layer."""
+
+    fast = True
 
     def __init__(
         self, dimension: int, widths: Sequence[int], kernels: int, outputs: int, dropout: float
@@ -75,11 +91,20 @@ class CNN(nn.Module):
         self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
 
     def forward(self, rows: Rows) -> Tensor:
-        return self.layers(convolve_max([rows], [self.weight], self.widths) + self.bias)
+        if self.fast:
+            return self.layers(convolve_max([rows], [self.weight], self.widths) + self.bias)
+        assert rows.vectors is not None, "the CNN reads embedded text"
+        ids, padding = rows.padded()
+        text = F.embedding(ids, rows.vectors, padding_idx=BLANK).mT  # (rows, dimension, time)
+        pooled = []
+        for weight in self.weight.split(self.widths):  # (width, kernels, dimension)
+            scores = F.conv1d(F.pad(text, (0, len(weight) - 1)), weight.permute(1, 2, 0))
+            pooled.append(scores.masked_fill(padding[:, None], -torch.inf).max(2).values)
+        return self.layers(torch.cat(pooled, 1) + self.bias)
 
     @staticmethod
     def together(cnns: Sequence["CNN"], parts: Sequence[Rows]) -> Tensor:
-        """Each CNN's outputs on its own part of the rows, end to end."""
+        """The fast equal of `in_turn`."""
         pooled = convolve_max(parts, [cnn.weight for cnn in cnns], cnns[0].widths)
         return stacked.later_layers(cnns, pooled, parts)
 
@@ -88,10 +113,8 @@ class Classifier(nn.Sequential):
     """C, or C': one hidden layer as wide as the input. Gives logits."""
 
     def __init__(self, inputs: int, classes: int, dropout: float) -> None:
-        super().__init__(
-            nn.Dropout(dropout), nn.Linear(inputs, inputs), nn.ReLU(),
-            nn.Dropout(dropout), nn.Linear(inputs, classes),
-        )  # fmt: skip
+        super().__init__(nn.Dropout(dropout), nn.Linear(inputs, inputs), nn.ReLU())
+        self.extend([nn.Dropout(dropout), nn.Linear(inputs, classes)])
 
 
 class DomainHeads(nn.Module):
@@ -139,7 +162,8 @@ class SharedPrivate(nn.Module):
         private = dict(zip(sizes, zeros.split([*sizes.values()]), strict=True))
         if known := [domain for domain in sizes if sizes[domain] and domain in self.domains]:
             extractors: list = [self.private[self.domains.index(domain)] for domain in known]
-            outputs = self.shared.together(extractors, [parts[domain] for domain in known])
+            run = self.shared.together if self.shared.fast else in_turn
+            outputs = run(extractors, [parts[domain] for domain in known])
             private |= zip(known, outputs.split([sizes[domain] for domain in known]), strict=True)
         return torch.cat([shared, torch.cat([*private.values()])], 1).relu()
 
@@ -162,6 +186,12 @@ class SharedPrivate(nn.Module):
             part = rows.span(start, start + PREDICT_ROWS).to(self.device)
             probabilities[start : start + len(part)] = self(part, {domain: len(part)}).softmax(1)
         return probabilities
+
+    def plain(self) -> Self:
+        """From now on, run this model in plain PyTorch."""
+        for extractor in (self.shared, *self.private):
+            extractor.fast = False
+        return self
 
     @property
     def device(self) -> torch.device:
@@ -214,12 +244,8 @@ class SharedPrivateCNN(SharedPrivate):
 
         super().__init__(extractor, domains, shared, private, dropout, classes)
         self.vectors = nn.Parameter(vectors.clone())  # (words, dimension); row BLANK stays zero
-        self.config |= dict(
-            widths=list(widths),
-            kernels=kernels,
-            word_dropout=word_dropout,
-            private_dropout=private_dropout,
-        )
+        self.config |= dict(widths=list(widths), kernels=kernels)
+        self.config |= dict(word_dropout=word_dropout, private_dropout=private_dropout)
 
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         if self.training:  # a dropped word reads as an unknown one

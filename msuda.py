@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.commands.plan import run_command
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
 from mdat.flags import TrainingParser, choose
-from mdat.runs.trials import Run, constants, run_trials
+from mdat.runs.run import Run
+from mdat.runs.settings import MLPSettings
 from models import SharedPrivate, SharedPrivateMLP
 
 # The paper's values (section 5.1).
@@ -24,28 +26,34 @@ HIDDEN = 1000, 500
 EPOCHS = 15  # our choice; accuracy on held-out source rows picks one of them
 
 
-def train(run: Run) -> SharedPrivate:
+def settings() -> MLPSettings:
+    """The constants as one value, which flags and experiments may change."""
+    return MLPSettings(
+        ALPHA, BETA, LEARNING_RATE, BATCH_SIZE, EPOCHS, SHARED, PRIVATE, DROPOUT, hidden=HIDDEN
+    )
+
+
+def train(run: Run[MLPSettings]) -> SharedPrivate:
     """Algorithm 1 for one target. No domain has a private extractor (section 7.4.3)."""
-    args, dataset = run.args, run.dataset
-    model = SharedPrivateMLP(
-        [], dataset.inputs, HIDDEN, SHARED, PRIVATE, DROPOUT, sparse=not args.dense_adam
-    ).to(run.device)
-    centroid = args.discrepancy == "centroid"
+    s, dataset = run.settings, run.dataset
+    sizes = dataset.inputs, s.hidden, s.shared, s.private
+    model = SharedPrivateMLP([], *sizes, s.dropout, sparse=not s.dense_adam).to(run.device)
+    centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
-    optimizer = Adam(model.parameters(), LEARNING_RATE)
-    auxiliary_optimizer = Adam(auxiliary.parameters(), LEARNING_RATE)
+    optimizer = Adam(model.parameters(), s.learning_rate)
+    adversary = Adam(auxiliary.parameters(), s.learning_rate)
 
-    for progress, batch in run.steps(BATCH_SIZE, model, auxiliary, optimizer, auxiliary_optimizer):
+    for progress, batch in run.steps(s.batch_size, model, auxiliary, optimizer, adversary):
         features = model.features(batch.rows, batch.sizes)  # (rows, 128 + 64)
         logits = model.classifier(features)
         j_c = classification_loss(logits, batch.labels, batch.domains)
-        j_d = discrepancy(auxiliary(features), logits, batch.domains, args.beta)
-        alpha = args.alpha * ramp(progress) if args.ramp else args.alpha
+        j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
+        alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
         descend(optimizer, j_c + alpha * j_d)  # line 5
 
-        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, args.beta)
-        ascend(auxiliary_optimizer, j_d)  # line 6
+        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
+        ascend(adversary, j_d)  # line 6
         run.record(j_c, j_d)
     return model
 
@@ -57,9 +65,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_dense_adam()
     args = parser.parse(argv)
     targets = choose("--target, one of --domains,", args.target, args.domains)
-    reviews = data.load_amazon(args.domains, args.data, args.sample)
-    datasets = [reviews.adaptation(target) for target in targets]
-    run_trials("msuda", train, datasets, args, constants(globals()))
+    datasets = data.load_benchmark("msuda", targets, args.domains, args.data, args.sample)
+    run_command("msuda", train, datasets, settings(), args)
 
 
 if __name__ == "__main__":

@@ -4,14 +4,17 @@ python train_fdu.py --gpu 0 --out runs/fdu
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.corpora.vectors import describe_vectors, word_vectors
+from mdat.commands.plan import run_command
+from mdat.corpora.vectors import WordVectors
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
 from mdat.flags import TrainingParser, path
-from mdat.runs.trials import Run, constants, run_trials
+from mdat.runs.run import Run
+from mdat.runs.settings import CNNSettings
 from models import SharedPrivate, SharedPrivateCNN
 
 # The paper's values (section 5.1).
@@ -27,30 +30,43 @@ WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
 EPOCHS = 12  # development accuracy picks one of them
 
 
-def train(run: Run) -> SharedPrivate:
+def settings(embeddings: Path | None = None) -> CNNSettings:
+    """The constants as one value, which flags and experiments may change."""
+    common = ALPHA, BETA, LEARNING_RATE, BATCH_SIZE, EPOCHS, SHARED, PRIVATE, DROPOUT
+    return CNNSettings(
+        *common,
+        widths=WIDTHS,
+        kernels=KERNELS,
+        word_dropout=WORD_DROPOUT,
+        private_dropout=PRIVATE_DROPOUT,
+        vectors=WordVectors(embeddings),
+    )
+
+
+def train(run: Run[CNNSettings]) -> SharedPrivate:
     """Algorithm 1 for one seed."""
-    args, dataset = run.args, run.dataset
-    vectors = word_vectors(dataset.corpus(), dataset.vocabulary, args.embeddings)
-    model = SharedPrivateCNN(
-        list(dataset.train), vectors, WIDTHS, KERNELS, SHARED, PRIVATE, DROPOUT,
-        word_dropout=WORD_DROPOUT, private_dropout=PRIVATE_DROPOUT,
-    ).to(run.device)  # fmt: skip
-    centroid = args.discrepancy == "centroid"
+    s, dataset = run.settings, run.dataset
+    vectors = s.vectors(dataset.corpus(), dataset.vocabulary)
+    sizes = s.widths, s.kernels, s.shared, s.private
+    dropouts: dict = {"word_dropout": s.word_dropout, "private_dropout": s.private_dropout}
+    model = SharedPrivateCNN([*dataset.train], vectors, *sizes, s.dropout, **dropouts)
+    model.to(run.device)
+    centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
-    optimizer = Adam(model.parameters(), LEARNING_RATE)
-    auxiliary_optimizer = Adam(auxiliary.parameters(), LEARNING_RATE)
+    optimizer = Adam(model.parameters(), s.learning_rate)
+    adversary = Adam(auxiliary.parameters(), s.learning_rate)
 
-    for progress, batch in run.steps(BATCH_SIZE, model, auxiliary, optimizer, auxiliary_optimizer):
+    for progress, batch in run.steps(s.batch_size, model, auxiliary, optimizer, adversary):
         features = model.features(batch.rows, batch.sizes)  # (rows, 128 + 64)
         logits = model.classifier(features)
         j_c = classification_loss(logits, batch.labels, batch.domains)
-        j_d = discrepancy(auxiliary(features), logits, batch.domains, args.beta)
-        alpha = args.alpha * ramp(progress) if args.ramp else args.alpha
+        j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
+        alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
         descend(optimizer, j_c + alpha * j_d)  # line 5
 
-        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, args.beta)
-        ascend(auxiliary_optimizer, j_d)  # line 6
+        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
+        ascend(adversary, j_d)  # line 6
         run.record(j_c, j_d)
     return model
 
@@ -58,16 +74,11 @@ def train(run: Run) -> SharedPrivate:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = TrainingParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
-    parser.add_argument(
-        "--embeddings",
-        type=path,
-        metavar="FILE",
-        help="word2vec text or binary, or GloVe text (default: train word2vec on the corpus)",
-    )
+    text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
+    parser.add_argument("--embeddings", type=path, metavar="FILE", help=text)
     args = parser.parse(argv)
-    settings = constants(globals()) | describe_vectors(args.embeddings)
     dataset = data.load_fdu(args.domains, args.data, args.sample)
-    run_trials("fdu", train, [dataset], args, settings)
+    run_command("fdu", train, [dataset], settings(args.embeddings), args)
 
 
 if __name__ == "__main__":

@@ -11,12 +11,14 @@ import torch
 from torch import nn
 
 from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
+from mdat.commands.office import TransferParser, choice_from
+from mdat.commands.plan import start
+from mdat.corpora.published import SLIDES
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
 from mdat.flags import number, path
 from mdat.office.image_model import ImageModel
-from mdat.office.transfer import Transfer, TransferParser, run_transfers
-from mdat.runs.trials import constants
+from mdat.office.transfer import Transfer, run_transfers
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"
@@ -28,9 +30,11 @@ STEPS = 1200
 WIDTH = 256  # of the bottleneck, and of each head's hidden layer
 DROPOUT = 0.5
 
-SLIDES = {
-    "A-W": 94.5, "D-W": 98.4, "W-D": 100.0, "A-D": 93.5, "D-A": 74.6, "W-A": 72.2, "average": 88.9
-}  # fmt: skip
+
+def settings(gamma: float = GAMMA) -> dict[str, float]:
+    """What a run uses, as results.json holds it."""
+    loop = dict(learning_rate=LEARNING_RATE, batch_size=BATCH_SIZE, steps=STEPS)
+    return dict(gamma=gamma, eta=ETA, width=WIDTH, dropout=DROPOUT) | loop
 
 
 def train(
@@ -81,8 +85,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("give --source and --target together")
     if args.source and args.tasks:
         parser.error("--tasks is for Office-31, and not for --source")
-    settings = constants(globals()) | {"gamma": args.gamma}
-    run_transfers(partial(train, gamma=args.gamma), train_source_only, args, settings, SLIDES)
+    models = partial(train, gamma=args.gamma), train_source_only
+    run_transfers(*models, choice_from(args), start(args), settings(args.gamma), SLIDES)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,9 @@
-import sys
+from argparse import Namespace
 
-from mdat.recipe.corpus import *
+from mdat.commands.recipe import tables_from
+from mdat.recipe import corpus
 
-sys.modules[__name__] = sys.modules["mdat.recipe.corpus"]
+
+class Corpus(corpus.Corpus):
+    def __init__(self, args: Namespace) -> None:
+        super().__init__(tables_from(args), args.seed)

@@ -1,5 +1,2 @@
-import sys
-
-from mdat.runs.jobs import *
-
-sys.modules[__name__] = sys.modules["mdat.runs.jobs"]
+from mdat.runs.trials import Job as Job
+from mdat.runs.trials import complete_jobs as complete_jobs

@@ -1,1 +1,3 @@
 """Measurements beyond the paper's three tables. Run as `python -m experiments.NAME`."""
+
+__path__.append(f"{__path__[0]}/../compat/studies")  # modules that have moved, by their old names

@@ -9,18 +9,12 @@ the ramp, and lazy Adam.
 from collections.abc import Mapping, Sequence
 
 from experiments.comparison import compare
-from experiments.methods import l1
+from experiments.methods.catalogue import ALPHA_0, DENSE_ADAM, L1, MDAT, NO_RAMP
 from experiments.paired import Runs
-from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
+from experiments.study import Study, StudyParser
 from mdat.errors import one_line_errors
 
-METHODS = [
-    MDAT,
-    Method("mdat-l1", l1.train),
-    ALPHA_0,
-    Method("mdat-no-ramp", settings={"ramp": False}),
-    Method("mdat-dense-adam", settings={"dense_adam": True}),
-]
+METHODS = [MDAT, L1, ALPHA_0, NO_RAMP, DENSE_ADAM]
 
 
 def table(methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:

@@ -5,36 +5,26 @@ python -m experiments.baselines --benchmarks amazon --methods man-nll alpha-0 md
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from experiments.comparison import compare
-from experiments.methods import dann, linear, man, supervised
+from experiments.methods import catalogue as known
 from experiments.paired import Runs
-from experiments.study import ALPHA_0, CENTROID, MDAT, Method, Study, StudyParser
+from experiments.study import Study, StudyParser
 from mdat.errors import one_line_errors
 from mdat.flags import choose
-from mdat.runs.trials import constants
 
-MAN_NLL = Method("man-nll", man.train, constants(vars(man)))
-MAN_L2 = Method("man-l2", partial(man.train, l2=True), MAN_NLL.settings)
-LINEAR = Method("linear", linear.tf_idf)
-MSDA = Method("msda", linear.msda, constants(vars(linear)))
-PER_DOMAIN = Method("per-domain", partial(supervised.train, per_domain=True))
-POOLED = Method("pooled", supervised.train)
-SOURCE_ONLY = Method("source-only", supervised.train)  # adaptation's name for the pooled network
-DANN = Method("dann", dann.train_dann)
-MDAN = Method("mdan", dann.train_mdan, constants(vars(dann)))
-OURS = ALPHA_0, MDAT, CENTROID
+OURS = known.ALPHA_0, known.MDAT, known.CENTROID
 # MAN comes first: it has published figures and code, so it checks the protocol.
+COMMON = known.MAN_NLL, known.MAN_L2, known.LINEAR, known.PER_DOMAIN
 METHODS = {
-    "amazon": [MAN_NLL, MAN_L2, LINEAR, PER_DOMAIN, POOLED, *OURS],
-    "msuda": [MAN_NLL, MAN_L2, LINEAR, PER_DOMAIN, SOURCE_ONLY, MSDA, DANN, MDAN, *OURS],
-    "fdu": [MAN_NLL, LINEAR, *OURS],
+    "amazon": [*COMMON, known.POOLED, *OURS],
+    "msuda": [*COMMON, known.SOURCE_ONLY, known.MSDA, known.DANN, known.MDAN, *OURS],
+    "fdu": [known.MAN_NLL, known.LINEAR, *OURS],
 }
 
 
 def table(benchmark: str, methods: Mapping[str, Runs], cite: bool = True) -> list[list[str]]:
-    return compare(benchmark, methods, ALPHA_0.name, cite, others=True)
+    return compare(benchmark, methods, known.ALPHA_0.name, cite, others=True)
 
 
 @one_line_errors()
@@ -49,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in chosen if args.methods else ():
         if all(method.name != name for _, method in plan):
             where = [b for b, methods in METHODS.items() if any(m.name == name for m in methods)]
-            hint = "; msuda's is named source-only" * (name == POOLED.name)
+            hint = "; msuda's is named source-only" * (name == known.POOLED.name)
             parser.error(f"--methods {name} runs only on --benchmarks {' and '.join(where)}{hint}")
     study = Study(args)
     study.print_tables({b: table(b, runs, study.cites) for b, runs in study.run(plan).items()})

@@ -9,7 +9,6 @@ The extractors are held fixed, so the hypotheses are heads on their features.
 import hashlib
 import sys
 import tempfile
-from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import partial
@@ -24,14 +23,15 @@ import data
 import train_amazon
 from mdat import machine, margins, ranks
 from mdat.align import align
+from mdat.commands.plan import start
 from mdat.errors import UserError, notice, one_line_errors
 from mdat.fast.rows import Rows
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
 from mdat.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
-from mdat.runs.folder import Folder, Record, read
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import constants
-from mdat.weights import load_weights
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record, read
+from mdat.runs.trials import Job, Plan, complete_jobs
+from mdat.runs.weights import load_weights
 from models import PREDICT_ROWS, SharedPrivate
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
@@ -136,40 +136,35 @@ def datasets(results: Record, folder: Path, source: Path | None) -> list[data.Da
     settings, runs = results["settings"], results["runs"]
     if settings["experiment"] not in ("amazon", "fdu", "msuda"):
         raise UserError(f"{folder} {NO_MODEL}")
+    parts = [run.get("fold", run.get("target")) for run in runs]
     where = settings["domains"], source, settings["sample"]
-    if settings["experiment"] == "fdu":
-        found = [data.load_fdu(*where)] * len(runs)
-    else:
-        reviews = data.load_amazon(*where)
-        found = [
-            reviews.fold(r["fold"]) if "fold" in r else reviews.adaptation(r["target"])
-            for r in runs
-        ]
+    found = data.load_benchmark(settings["experiment"], parts, *where)
+    found *= len(runs) // len(found)  # FDU-MTL's runs share one
     if found[0].digest[:16] != settings["data_hash"]:
         raise UserError(f"{folder} was trained on other data: give --data the folder that it used")
     return found
 
 
-def print_bound(args: Namespace, trained: Path) -> None:
+def print_bound(trained: Path, plan: Plan, rho: float | None) -> None:
     """For every run in the folder `trained`."""
     if not (trained / "results.json").is_file():
         raise UserError(f"{trained} {NO_MODEL}")
-    results, device = read(trained / "results.json", "runs"), machine.choose_device(args.gpu)
-    found, its = datasets(results, trained, args.data), results["settings"]
-    if args.sample and not its["sample"]:
+    results, device = read(trained / "results.json", "runs"), plan.device
+    found, its = datasets(results, trained, plan.data), results["settings"]
+    if plan.sample and not its["sample"]:
         raise UserError(f"{trained} was not trained on the sample: leave out --sample")
-    rho = log(max(its["beta"], 1)) if args.rho is None else args.rho
+    rho = log(max(its["beta"], 1)) if rho is None else rho
     if not rho:
         raise UserError("the margin must be above 0: pass such a --rho (by default, log of beta)")
     model = f"{its['experiment']} {hashlib.sha256(ascii(its).encode()).hexdigest()[:8]}"
     settings = {"experiment": "bound", "model": model, "rho": rho, "sample": its["sample"]}
-    settings |= constants(globals()) | constants(vars(margins))
-    folder = Folder(args.out and args.out / "bound", settings)
+    settings |= dict(delta=DELTA, fitted_rows=FITTED_ROWS, predict_rows=PREDICT_ROWS)
+    settings |= margins.SEARCH
+    folder = Folder(plan.out and plan.out / "bound", settings)
 
     def complete(name: str, dataset: data.Dataset) -> Record:
         notice(f"{name}: fitting heads...")
         model, _ = load_weights(trained / f"{name}.pt")
-        assert isinstance(model, SharedPrivate)
         torch.manual_seed(0)
         return {"name": name, **terms(model.to(device), dataset, rho), **machine.provenance(device)}
 
@@ -194,16 +189,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--rho", type=number(float, 0), help="the margin (default: the log of the model's beta)")
     add_gpu_flag(parser)
     args = parser.parse_args(argv)
-    machine.tune_process()
+    plan = start(args)
     if args.trained:
-        print_bound(args, args.trained)
+        print_bound(args.trained, plan, args.rho)
     elif not ranks.rank():  # one model is one rank's work
         with ranks.alone(), tempfile.TemporaryDirectory() as scratch:
             notice("No FOLDER was named, so the model is train_amazon.py's, on fold 0.")
             trained = (args.out or Path(scratch)) / "bound" / "model"
             with redirect_stdout(sys.stderr):
                 train_amazon.main([*passed_on(args), "--folds=0", f"--out={trained}"])
-            print_bound(args, trained)
+            print_bound(trained, plan, args.rho)
 
 
 if __name__ == "__main__":

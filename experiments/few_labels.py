@@ -6,26 +6,25 @@ A seed draws each domain's labelled rows, and a quarter as many development rows
 models use the same rows and the same recipe, and are scored on the whole test set.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
-from itertools import product
 from statistics import fmean, stdev
 
 import numpy as np
-import torch
 
 import data
-import train
-from mdat import machine
 from mdat.align import align
-from mdat.corpora import generated
+from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, path
 from mdat.recipe.benchmarks import from_texts
+from mdat.recipe.fit import fit
+from mdat.recipe.settings import Recipe
 from mdat.runs.epochs import Epochs
-from mdat.runs.folder import Folder, Record
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import constants
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
 
 MODELS = "shared-private", "per-domain", "pooled"
 ROWS = 25, 100, 400
@@ -41,9 +40,7 @@ def cut(file: data.TextFiles, rows: int, seed: int) -> data.TextFiles:
     return data.TextFiles(draw(file.train, rows), [], draw(file.dev, -(-rows // 4)), file.test)
 
 
-def measure(
-    model: str, files: Mapping[str, data.TextFiles], seed: int, device: torch.device
-) -> Record:
+def measure(model: str, files: Mapping[str, data.TextFiles], train: Callable) -> Record:
     """Test accuracy by domain."""
     groups = [{d: files[d]} for d in files] if model == "per-domain" else [dict(files)]
     scores: Record = {}
@@ -51,8 +48,7 @@ def measure(
         benchmark = from_texts(group, None)
         if model == "pooled":  # to the model, all rows are of one domain
             benchmark.task.inputs.domains.zero_()
-        run = Epochs(model, seed, train.EPOCHS, device, Folder(None, {}))
-        scores |= benchmark.scores(train.train(benchmark.task, run), benchmark.task.splits.test)
+        scores |= benchmark.scores(train(benchmark.task), benchmark.task.splits.test)
     return {"accuracy": round(fmean(s["accuracy"] for s in scores.values()), 4), "domains": scores}
 
 
@@ -79,22 +75,19 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--trials", type=number(int, 1), default=1, help="seeds to run, from 0 (default: 1)")
     add("--out", type=path, metavar="DIR", help="keep results.json here, and resume from it")
     args = parser.parse_args(argv)
-    device = machine.choose_device(args.gpu)
-    machine.tune_process()
-    domains = generated.DOMAINS if args.sample else data.FDU_DOMAINS
-    files = data.read_fdu(domains, args.data, args.sample)
-    settings = {"experiment": "few labels", **constants(vars(train)), "sample": args.sample}
-    folder = Folder(args.out, settings | {"data_hash": data.text_digest(files)[:16]})
+    plan, recipe = start(args), Recipe()
+    files = data.read_fdu(data.domains_of("fdu", plan.sample), plan.data, plan.sample)
+    settings = {"experiment": "few labels", **asdict(recipe), "sample": plan.sample}
+    folder = Folder(plan.out, settings | {"data_hash": data.text_digest(files)[:16]})
 
-    def complete(name: str, seed: int, rows: int, model: str) -> Record:
+    def complete(case: Record, name: str, seed: int) -> Record:
         notice(name)
-        few = {domain: cut(file, rows, seed) for domain, file in files.items()}
-        run = {"name": name, "model": model, "rows": rows, "seed": seed}
-        return run | measure(model, few, seed, device) | machine.provenance(device)
+        few = {domain: cut(file, case["rows"], seed) for domain, file in files.items()}
+        run = partial(Epochs, name, seed, recipe.epochs, plan.device, Folder(None, {}))
+        return case | measure(case["model"], few, lambda task: fit(task, run(), recipe))
 
-    points = product(range(args.trials), args.rows, MODELS)
-    runs = {"{2}-rows-{1}-seed-{0}".format(*point): point for point in points}
-    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in runs.items())
+    cases = {f"{m}-rows-{n}": {"model": m, "rows": n} for n in args.rows for m in MODELS}
+    run_trials(plan, Experiment(folder, cases, complete))
     print(f"Test accuracy in percent{', on generated sample data' * args.sample}")
     print(align(table(folder.runs)))
 

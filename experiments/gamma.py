@@ -18,15 +18,16 @@ from torch import nn
 
 import train_office
 from experiments.figures import save_figure
-from mdat import machine
 from mdat.align import align
+from mdat.commands.office import TransferParser, choice_from
+from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
 from mdat.margins import margin_disparity
 from mdat.office.image_model import ImageModel
-from mdat.office.transfer import Tasks, TransferParser
-from mdat.runs.folder import Folder, Record
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import constants
+from mdat.office.transfer import Tasks
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
 
 GAMMAS = 1, 2, 3, 4, 5, 6
 CURVE_TASK, CURVE_GAMMAS, CURVE_POINTS = "D-A", (1, 2, 4), 30
@@ -116,20 +117,18 @@ def draw(runs: Sequence[Record], figure: Any) -> None:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = TransferParser(__doc__, train_office.ENCODER).parse_args(argv)
-    tasks = Tasks(args)
-    settings = {"experiment": "gamma", **constants(vars(train_office)), **tasks.settings}
-    folder = Folder(args.out, settings)
+    plan = start(args)
+    tasks = Tasks(choice_from(args), plan)
+    folder = Folder(plan.out, {"experiment": "gamma", **train_office.settings(), **tasks.settings})
     points = list(product(tasks.pairs, GAMMAS, [train_office.ETA]))
     points += [(CURVE_TASK, gamma, 0) for gamma in CURVE_GAMMAS if CURVE_TASK in tasks.pairs]
 
-    def complete(name: str, task: str, gamma: float, eta: float, seed: int) -> Record:
+    def complete(case: Record, name: str, seed: int) -> Record:
         notice(name)
-        run = {"name": name, "task": task, "gamma": gamma, "eta": eta, "seed": seed}
-        return run | measure(tasks, task, seed, gamma, eta) | machine.provenance(tasks.device)
+        return case | measure(tasks, seed=seed, **case)
 
-    seeds = range(args.seed, args.seed + args.trials)
-    runs = {"{}-gamma-{}-eta-{}-seed-{}".format(*p, s): (*p, s) for s in seeds for p in points}
-    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in runs.items())
+    cases = {f"{t}-gamma-{g}-eta-{e}": dict(task=t, gamma=g, eta=e) for t, g, e in points}
+    run_trials(plan, Experiment(folder, cases, complete))
     print("Target accuracy in percent; in brackets, the slides' (cited)")
     print(align(table(folder.runs)))
     if args.out and CURVE_TASK in tasks.pairs:

@@ -8,31 +8,34 @@ One seed. Each run is kept in --out/<benchmark>/<ingredient>/, so the command re
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from types import ModuleType
-from unittest.mock import patch
+from typing import Any
 
-import train
 from mdat import ranks
 from mdat.align import align
+from mdat.commands.plan import start
 from mdat.corpora.published import PAPER
 from mdat.errors import one_line_errors
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, passed_on, path
-from mdat.recipe import ngrams
-from mdat.runs.folder import read
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, path
+from mdat.recipe.benchmarks import Choice, run_benchmark
+from mdat.recipe.fit import learner
+from mdat.recipe.settings import Recipe
+from mdat.runs.results import read
 
 COUNTS = "amazon", "msuda"
-# For each row: the benchmarks that use the ingredient, and the constant that removes it.
-REMOVED: dict[str, tuple[Sequence[str], ModuleType, dict[str, object]]] = {
-    "nothing": ([*PAPER], train, {}),
-    "margin-discrepancy": ([*PAPER], train, {"ALPHA": 0.0}),
-    "private-extractors": ([*PAPER], train, {"HIDE_DOMAIN": 1.0}),
-    "class-weighting": ([*PAPER], train, {"TELLING": False}),
-    "dropout": ([*PAPER], train, {"DROPOUT": (0.0, 0.0)}),
-    "self-training": (COUNTS, train, {"SELF_TRAINING": 0.0}),
-    "balanced-guesses": (COUNTS, train, {"BALANCE": 0.0}),
-    "triples-and-gaps": (["fdu"], ngrams, {"WORD_SHAPES": ngrams.WORD_SHAPES[:1]}),
+# For each row: the benchmarks that use the ingredient, and the values that remove it.
+REMOVED: dict[str, tuple[Sequence[str], dict[str, Any]]] = {
+    "nothing": ([*PAPER], {}),
+    "margin-discrepancy": ([*PAPER], {"alpha": 0.0}),
+    "private-extractors": ([*PAPER], {"hide_domain": 1.0}),
+    "class-weighting": ([*PAPER], {"telling": False}),
+    "dropout": ([*PAPER], {"dropout": (0.0, 0.0)}),
+    "self-training": (COUNTS, {"self_training": 0.0}),
+    "balanced-guesses": (COUNTS, {"balance": 0.0}),
+    "triples-and-gaps": (["fdu"], {}),  # which is a choice of features
 }
 
 
@@ -62,16 +65,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=path, metavar="DIR", help="keep every run here")
     args = parser.parse_args(argv)
     benchmarks = choose("--benchmarks", args.benchmarks, [*PAPER])
+    plan = start(args)
     with tempfile.TemporaryDirectory() as scratch:
-        out = args.out or Path(scratch)
-        for benchmark in benchmarks:
-            for name, (users, module, constants) in REMOVED.items():
-                if benchmark in users:
-                    with ExitStack() as stack, redirect_stdout(sys.stderr):
-                        for constant, value in constants.items():
-                            stack.enter_context(patch.object(module, constant, value))
-                        own = f"--benchmark={benchmark}", f"--out={out / benchmark / name}"
-                        train.main([*passed_on(args), *own])
+        out = plan.out or Path(scratch)
+        for benchmark, (name, (users, values)) in product(benchmarks, REMOVED.items()):
+            if benchmark in users:
+                choice = Choice(benchmark, pairs_only=name == "triples-and-gaps")
+                with redirect_stdout(sys.stderr):
+                    own = replace(plan, out=out / benchmark / name)
+                    run_benchmark(learner(Recipe(**values)), choice, own)
         if ranks.rank():  # only rank 0 has the folders
             return
         print(f"Test accuracy in percent, seed 0{', on generated sample data' * args.sample}")

@@ -12,8 +12,10 @@ from statistics import fmean, stdev
 from typing import Any
 
 from experiments.figures import save_figure
+from experiments.methods.catalogue import ALPHA_0, MDAT
+from experiments.methods.contract import Method
 from experiments.paired import Runs, change, score
-from experiments.study import ALPHA_0, MDAT, Method, Study, StudyParser
+from experiments.study import Study, StudyParser
 from mdat.errors import one_line_errors
 from train_amazon import ALPHA, BETA
 
@@ -49,10 +51,8 @@ def plot(methods: Mapping[str, Runs], file: Path, title: str) -> None:
             points = [scores[POINTS[flag, value].name] for value in values]
             spreads = [stdev(point) if len(point) > 1 else 0 for point in points]
             axis.plot(values, points, color="0.75", linewidth=1)[0].set_label("one run")
-            axis.errorbar(
-                values, [*map(fmean, points)], spreads, fmt="o-", capsize=4,
-                label="mean and standard deviation",
-            )  # fmt: skip
+            bars = axis.errorbar(values, [*map(fmean, points)], spreads, fmt="o-", capsize=4)
+            bars.set_label("mean and standard deviation")
             axis.axhline(fmean(scores[ALPHA_0.name]), color="C1", linestyle="--", label="alpha 0")
             (other,) = (f"{name} = {value:g}" for name, value in PAPERS.items() if name != flag)
             axis.set(xlabel=f"{flag}, with {other}", xscale="log" if flag == "alpha" else "linear")

@@ -14,14 +14,13 @@ import data
 import train_amazon
 import train_fdu
 from experiments.profiling import limits
-from experiments.profiling.measured import prepare_out, save
 from experiments.profiling.timing import Steps
 from mdat import machine, ranks
 from mdat.align import align
-from mdat.corpora import generated
+from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from mdat.runs.folder import Record
+from mdat.runs.results import Record, prepare_out, write
 
 SCRIPTS = {"fdu": train_fdu, "amazon": train_amazon}
 AMAZON_STEPS = 5  # for each of FDU-MTL's, as they are much shorter
@@ -89,8 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if ranks.count() > 1:
         parser.error("timings need the machine to themselves: run this without torchrun")
-    device = machine.choose_device(args.gpu)
-    machine.tune_process()  # for both versions
+    device = start(args).device  # the process is tuned for both versions
     if args.out:
         prepare_out(args.out, "speedup")
 
@@ -98,9 +96,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     found = {name: limits.start_up(s.__name__, passed_on(args)) for name, s in SCRIPTS.items()}
 
     notice("Timing both versions...")
-    domains = generated.DOMAINS if args.sample else None
-    fdu = data.load_fdu(domains or data.FDU_DOMAINS, args.data, args.sample)
-    amazon = data.load_amazon(domains or data.AMAZON_DOMAINS, args.data, args.sample).fold(0)
+    fdu, amazon = (
+        data.load_benchmark(b, [0], data.domains_of(b, args.sample), args.data, args.sample)[0]
+        for b in SCRIPTS
+    )
     steps = {"fdu": Steps(train_fdu, fdu, args.steps, device)}
     steps["amazon"] = Steps(train_amazon, amazon, AMAZON_STEPS * args.steps, device)
     seconds = compare(steps["fdu"], steps["amazon"], args.rounds)
@@ -123,7 +122,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(align(speed_table(results)), align(limits_table(results)), sep="\n\n")
     if args.out:
         settings = {name: getattr(args, name) for name in ("steps", "rounds", "sample")}
-        save(args.out, {"experiment": "speed"} | settings, results, device)
+        settings["experiment"] = "speed"
+        write(args.out / "results.json", settings, results | machine.provenance(device))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,8 @@ share the runs that they have in common.
 """
 
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import chain, product
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +18,18 @@ import msuda
 import train_amazon
 import train_fdu
 from experiments import paired
+from experiments.methods.contract import Method, Reloading
 from experiments.methods.networks import shared_features
-from mdat import machine
+from mdat import flags
 from mdat.align import align
-from mdat.corpora import generated
-from mdat.corpora.vectors import describe_vectors
-from mdat.flags import (
-    SAMPLE_EPOCHS,
-    Parser,
-    add_data_flags,
-    add_gpu_flag,
-    add_trial_flags,
-    choose,
-    number,
-    path,
-)
-from mdat.runs.folder import Folder, Record
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import Run, constants, run_name
+from mdat.commands.plan import overridden, start
+from mdat.flags import SAMPLE_EPOCHS, Parser, choose, number, path
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.run import Run
+from mdat.runs.scoring import variant_name
+from mdat.runs.settings import Settings
+from mdat.runs.trials import Experiment, run_trials
 from mdat.storage import atomic_write
 from models import SharedPrivate
 
@@ -47,31 +39,18 @@ HELD_OUT_ROWS = 400  # of each domain, whose shared features are kept for `align
 Results = dict[str, dict[str, list[Record]]]  # runs, by benchmark and then by method
 
 
-@dataclass(frozen=True)
-class Method:
-    """`train(run)` gives a model; None stands for the benchmark's own script."""
-
-    name: str
-    train: Callable[[Run], Any] | None = None
-    settings: Mapping[str, object] = field(default_factory=dict)  # set over the script's flags
-
-
-MDAT = Method("mdat")
-ALPHA_0 = Method("alpha-0", settings={"alpha": 0.0})
-CENTROID = Method("mdat-centroid", settings={"discrepancy": "centroid"})
-
-
 class StudyParser(Parser):
     def __init__(self, description: str | None, folds: Sequence[int] = range(data.FOLDS)) -> None:
         super().__init__(description)
         add, listed = self.add_argument, " ".join(map(str, folds))
-        add_data_flags(self)
+        flags.add_data_flags(self)
         add("--out", type=path, metavar="DIR", help="keep every run here, and resume from it")
-        add_gpu_flag(self)
-        add_trial_flags(self)
+        flags.add_gpu_flag(self)
+        flags.add_trial_flags(self)
         add("--folds", nargs="+", metavar="K", help=f"Amazon's (default: {listed}; 0 on --sample)")
         add("--epochs", type=number(int, 1), help="at most (default: as in the benchmark's script)")
         add("--dev-only", action="store_true", help="compute no test score; for tuning")
+        add("--keep-weights", action="store_true", help="save each model in --out; they are large")
         self.set_defaults(target=None, usual_folds=folds)
 
     def add_benchmarks(self, default: list[str]) -> None:
@@ -89,55 +68,51 @@ class StudyParser(Parser):
 
 
 class Study:
-    """The data and the device that a `StudyParser`'s flags name."""
+    """What a `StudyParser`'s flags ask for, as plain values."""
 
     def __init__(self, args: Namespace) -> None:
-        self.args, self.device = args, machine.choose_device(args.gpu)
-        usual, targets = slice(1 if args.sample else None), self.domains("msuda")
-        self.folds, self.targets = args.usual_folds[usual], targets[usual]
+        self.plan, self.epochs, self.keep_weights = start(args), args.epochs, args.keep_weights
+        usual, domains = slice(1 if args.sample else None), data.domains_of("msuda", args.sample)
+        self.parts = {"amazon": args.usual_folds[usual], "msuda": domains[usual], "fdu": ()}
         if args.folds:
-            self.folds = choose("--folds", args.folds, range(data.FOLDS))
+            self.parts["amazon"] = choose("--folds", args.folds, range(data.FOLDS))
         if args.target:
-            self.targets = choose("--target", args.target, targets)
+            self.parts["msuda"] = choose("--target", args.target, domains)
         self.cites = not (args.sample or args.dev_only)  # published figures are test scores
         self.source = ", on generated sample data" * args.sample
         self.datasets = cache(self._datasets)
-        machine.tune_process()
 
-    def domains(self, benchmark: str) -> Sequence[str]:
-        real = data.FDU_DOMAINS if benchmark == "fdu" else data.AMAZON_DOMAINS
-        return generated.DOMAINS if self.args.sample else real
+    def settings(self, benchmark: str, method: Method) -> Settings:
+        usual = SCRIPTS[benchmark].settings()
+        epochs = self.epochs or (SAMPLE_EPOCHS if self.plan.sample else usual.epochs)
+        return method.over(overridden(usual, {"epochs": epochs}, self.plan))
 
     def folder(self, benchmark: str, method: Method) -> Folder:
-        out = self.args.out and self.args.out / benchmark / method.name
-        return Folder(out, self._settings(benchmark, method), self.domains(benchmark))
+        plan, settings = self.plan, self.settings(benchmark, method).record()
+        settings |= {"experiment": f"{benchmark} {method.name}", "patience": PATIENCE}
+        settings |= {**method.settings, **plan.record(self.datasets(benchmark)[0].digest)}
+        out = plan.out and plan.out / benchmark / method.name
+        return Folder(out, settings, data.domains_of(benchmark, plan.sample))
 
-    def run(self, plan: Iterable[tuple[str, Method]]) -> Results:
+    def run(self, pairs: Iterable[tuple[str, Method]]) -> Results:
         """Every method on its benchmark, for each fold or target and seed; finished runs stand.
 
         Only the runs asked for are returned, so all methods have the same, in the same order.
         """
-        seeds = range(self.args.seed, self.args.seed + self.args.trials)
-        jobs: dict[tuple[str, str], list[Job]] = {}
-        for benchmark, method in plan:
-            folder, train = self.folder(benchmark, method), method.train or SCRIPTS[benchmark].train
-            jobs[benchmark, method.name] = [
-                Job(
-                    folder,
-                    run_name(d.variant, seed),
-                    partial(self._complete, train, d, seed, folder),
-                )
-                for seed, d in product(seeds, self.datasets(benchmark))
-            ]
-        complete_jobs(chain(*jobs.values()))
+        asked = {(b, method.name): self._experiment(b, method) for b, method in pairs}
         results: Results = {}
-        for (benchmark, name), own in jobs.items():
-            results.setdefault(benchmark, {})[name] = [job.result() for job in own]
+        for (b, name), runs in zip(asked, run_trials(self.plan, *asked.values()), strict=True):
+            results.setdefault(b, {})[name] = runs
         return results
 
+    def reload(self, benchmark: str, method: Method, dataset: data.Dataset, seed: int) -> Any:
+        """The model of a run that was made with --keep-weights."""
+        settings, folder = self.settings(benchmark, method), self.folder(benchmark, method)
+        return method.fit(Reloading(dataset, settings, seed, folder), SCRIPTS[benchmark].train)
+
     def heading(self, benchmark: str) -> str:
-        rows = "development" if self.args.dev_only else "test"
-        whose = " of each target's sources" * (self.args.dev_only and benchmark == "msuda")
+        rows = "development" if self.plan.dev_only else "test"
+        whose = " of each target's sources" * (self.plan.dev_only and benchmark == "msuda")
         return f"{benchmark}{self.source}: {rows} accuracy{whose}, in percent"
 
     def print_tables(self, tables: Mapping[str, list[list[str]]]) -> None:
@@ -146,46 +121,26 @@ class Study:
         print(f"A network stops once development accuracy has stalled for {PATIENCE} epochs.")
         print(paired.NOTE)
 
-    def _complete(
-        self, train: Callable[[Run], Any], dataset: data.Dataset, seed: int, folder: Folder
-    ) -> Record:
-        run = Run(dataset, seed, Namespace(**folder.settings), self.device, folder)
-        run.patience = PATIENCE
-        torch.manual_seed(seed)
-        model = train(run)
-        if isinstance(model, dict):  # fitted in one go, and scored already
-            return model
-        if isinstance(model, SharedPrivate) and folder.path:
-            with atomic_write(features_file(folder.path, run.name)) as file:
-                np.savez(file, **held_out_features(model, dataset))
-        return run.result(model)
+    def _experiment(self, benchmark: str, method: Method) -> Experiment:
+        settings, folder = self.settings(benchmark, method), self.folder(benchmark, method)
+
+        def complete(dataset: data.Dataset, name: str, seed: int) -> Record:
+            run = Run(dataset, settings, seed, folder, self.plan.device)
+            run.patience = PATIENCE
+            model = method.fit(run, SCRIPTS[benchmark].train)
+            if self.keep_weights:
+                folder.save_weights(name, model, dataset.vocabulary)
+            if isinstance(model, SharedPrivate) and folder.path:
+                with atomic_write(features_file(folder.path, name)) as file:
+                    np.savez(file, **held_out_features(model, dataset))
+            return run.result(model, self.plan.dev_only)
+
+        cases = {variant_name(dataset.variant): dataset for dataset in self.datasets(benchmark)}
+        return Experiment(folder, cases, complete)
 
     def _datasets(self, benchmark: str) -> list[data.Dataset]:
-        source = self.domains(benchmark), self.args.data, self.args.sample
-        if benchmark == "fdu":
-            return [data.load_fdu(*source)]
-        reviews = data.load_amazon(*source)
-        if benchmark == "amazon":
-            return [reviews.fold(fold) for fold in self.folds]
-        return [reviews.adaptation(target) for target in self.targets]
-
-    def _settings(self, benchmark: str, method: Method) -> Record:
-        args, script = self.args, SCRIPTS[benchmark]
-        return {
-            "experiment": f"{benchmark} {method.name}",
-            **constants(vars(script)),
-            **(describe_vectors(None) if benchmark == "fdu" else {}),
-            "epochs": args.epochs or (SAMPLE_EPOCHS if args.sample else script.EPOCHS),
-            "patience": PATIENCE,
-            "ramp": True,
-            "discrepancy": "paper",
-            "embeddings": None,
-            "dense_adam": self.device.type == "cuda",
-            **method.settings,
-            "sample": args.sample,
-            "dev_only": args.dev_only,
-            "data_hash": self.datasets(benchmark)[0].digest[:16],
-        }
+        where = data.domains_of(benchmark, self.plan.sample), self.plan.data, self.plan.sample
+        return data.load_benchmark(benchmark, self.parts[benchmark], *where)
 
 
 def features_file(folder: Path, run: str) -> Path:

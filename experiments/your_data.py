@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from itertools import chain, cycle, islice
@@ -27,29 +26,29 @@ import torch
 import data
 import predict
 import train
-from experiments.profiling.measured import prepare_out, save
-from mdat import ranks
+from mdat import machine, ranks
 from mdat.corpora import generated
 from mdat.corpora.download import locate
 from mdat.corpora.formats import read_labelled_text
 from mdat.errors import UserError, one_line_errors
 from mdat.flags import Parser, add_data_flags, number, path
-from mdat.runs.folder import Record
+from mdat.runs.results import Record, prepare_out, write
+from mdat.runs.trials import Plan
 
 SHORT = 20  # tokens in a short text
 
 
-def accuracy(args: Namespace, scratch: Path) -> Record:
+def accuracy(plan: Plan, encoder: str | None, scratch: Path) -> Record:
     """Test scores over seeds, each with its own split."""
     flags = ["--sample"]
-    if not args.sample:
-        files = sorted(args.data.glob("uci-sentences/*.txt")) if args.data else []
+    if not plan.sample:
+        files = sorted(plan.data.glob("uci-sentences/*.txt")) if plan.data else []
         if not files:
             raise UserError("give --data a folder with the UCI sentences in uci-sentences/")
         flags = [*map(str, files), "--no-header", "--text", "1", "--label", "2"]
-    flags += ["--encoder", args.encoder] if args.encoder else []
+    flags += ["--encoder", encoder] if encoder else []
     runs = []
-    for seed in ranks.share(range(args.trials)):
+    for seed in ranks.share(plan.seeds):
         with ranks.alone(), redirect_stdout(io.StringIO()):
             train.main([*flags, "--seed", str(seed), "--out", str(scratch / str(seed))])
         runs.append(json.loads((scratch / str(seed) / "results.json").read_text()))
@@ -62,12 +61,12 @@ def accuracy(args: Namespace, scratch: Path) -> Record:
     return summary | {"runs": runs}
 
 
-def speed(args: Namespace, scratch: Path) -> Record:
-    """Training on `--rows` short texts and on ten times as many; then labelling whole reviews."""
-    if args.sample:
+def speed(plan: Plan, size: int, scratch: Path) -> Record:
+    """Training on `size` short texts and on ten times as many; then labelling whole reviews."""
+    if plan.sample:
         files = {domain: generated.reviews(domain, "train") for domain in generated.DOMAINS}
     else:
-        folder = locate("fdu-mtl", [f"{d}.task.train" for d in data.FDU_DOMAINS], args.data)
+        folder = locate("fdu-mtl", [f"{d}.task.train" for d in data.FDU_DOMAINS], plan.data)
         files = {d: read_labelled_text(folder / f"{d}.task.train") for d in data.FDU_DOMAINS}
     reviews = [(t, label, d) for d in files for t, label in zip(*files[d], strict=True)]
     pieces = [
@@ -91,12 +90,12 @@ def speed(args: Namespace, scratch: Path) -> Record:
         return round(time.perf_counter() - started, 1)
 
     training = []
-    for rows in (args.rows, 10 * args.rows):
+    for rows in (size, 10 * size):
         model = scratch / f"model-{rows}"
         seconds = timed(train.__file__, table("short.csv", pieces, rows), "--out", str(model))
         run = json.loads((model / "results.json").read_text())["runs"][0]
         training.append({"rows": rows, "seconds": seconds, "peak_memory_mb": run["peak_memory_mb"]})
-    count, out = 5 * args.rows, str(scratch / "out.csv")
+    count, out = 5 * size, str(scratch / "out.csv")
     seconds = timed(predict.__file__, str(model), table("long.csv", reviews, count), "--out", out)
     prediction = {"rows": count, "seconds": seconds, "rows_a_second": round(count / seconds)}
     return {"training": training, "prediction": prediction}
@@ -116,13 +115,16 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("timings need the machine to themselves: run this without torchrun")
     if args.out:
         prepare_out(args.out, "average_spread" if args.what == "accuracy" else "prediction")
+    plan = Plan(range(args.trials), data=args.data, sample=args.sample)
+    measure, option = (accuracy, args.encoder) if args.what == "accuracy" else (speed, args.rows)
     with tempfile.TemporaryDirectory() as scratch:
-        results = {"accuracy": accuracy, "speed": speed}[args.what](args, Path(scratch))
+        results = measure(plan, option, Path(scratch))
     print("On generated sample data:\n" * args.sample, end="")
     print(json.dumps({key: value for key, value in results.items() if key != "runs"}, indent=1))
     if args.out and not ranks.rank():
         settings = {"experiment": f"tables {args.what}", "sample": args.sample}
-        save(args.out, settings | {"encoder": args.encoder}, results, torch.device("cpu"))
+        settings["encoder"] = args.encoder
+        write(args.out / "results.json", settings, results | machine.provenance())
 
 
 if __name__ == "__main__":

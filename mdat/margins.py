@@ -17,6 +17,8 @@ from mdat.models import Classifier
 Sample = tuple[Tensor, Tensor]  # some rows' features, and the classifier's scores for them
 FIT_STEPS, FIT_ROWS, FIT_RATE = 300, 128, 3e-3  # for the discrepancy's head
 SIGN_DRAWS, SIGN_STEPS, SIGN_RATE = 3, 60, 1e-2  # for the Rademacher complexity's
+SEARCH = dict(fit_steps=FIT_STEPS, fit_rows=FIT_ROWS, fit_rate=FIT_RATE)  # as results record them
+SEARCH |= dict(sign_draws=SIGN_DRAWS, sign_steps=SIGN_STEPS, sign_rate=SIGN_RATE)
 
 
 def margin(scores: Tensor, labels: Tensor) -> Tensor:

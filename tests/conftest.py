@@ -1,10 +1,14 @@
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+from experiments.methods import man
+from mdat.recipe.settings import Recipe
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -77,3 +81,23 @@ def refusal(capsys):
         return message
 
     return run
+
+
+@pytest.fixture
+def recipe(monkeypatch):
+    """Gives the commands that train with a `Recipe` other defaults."""
+
+    def change(**values):
+        for module in ("train", "experiments.few_labels", "experiments.ingredients"):
+            monkeypatch.setattr(f"{module}.Recipe", partial(Recipe, **values))
+        monkeypatch.setattr("train.EPOCHS", values.get("epochs", Recipe.epochs))
+
+    return change
+
+
+@pytest.fixture
+def tiny(small, monkeypatch):
+    """For the studies: two steps an epoch, and no long turns for MAN's critic."""
+    monkeypatch.setattr("data.Dataset.steps_per_epoch", lambda *_: 2)
+    monkeypatch.setitem(man.SETTINGS, "long_critic_steps", man.SETTINGS["critic_steps"])
+    monkeypatch.setattr("experiments.alignment.DRAWN_ROWS", 12)

@@ -13,8 +13,10 @@ import train_fdu
 from mdat import machine
 from mdat.corpora import generated
 from mdat.fast.rows import Rows
-from mdat.runs import trials
-from mdat.weights import load_weights
+from mdat.recipe import fit
+from mdat.runs.epochs import Epochs
+from mdat.runs.run import Run
+from mdat.runs.weights import load_weights
 from models import SharedPrivateCNN, SharedPrivateMLP
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -56,7 +58,7 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
     monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
     monkeypatch.setattr(script, "Adam", torch.optim.Adam)  # the fused one refuses meta tensors
     monkeypatch.setattr(data.Dataset, "steps_per_epoch", lambda *_: 1)
-    monkeypatch.setattr(trials.Run, "_end_epoch", end_epoch)
+    monkeypatch.setattr(Run, "_end_epoch", end_epoch)
     with OneDevice(), pytest.raises(StopAsyncIteration):
         script.main(["--sample", "--discrepancy", form, *embeddings[script]])
     assert predictions[0].is_meta
@@ -137,15 +139,15 @@ def test_a_script_trains_on_cuda_and_its_weights_load_on_a_cpu(
     )
 
 
-def test_the_step_for_users_tables_stays_on_the_device_too(monkeypatch):
+def test_the_step_for_users_tables_stays_on_the_device_too(monkeypatch, recipe):
     def end_epoch(run, *_):
         assert all(losses.is_meta for losses in run._losses)
         raise StopAsyncIteration
 
     monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr(train, "Adam", torch.optim.Adam)
-    monkeypatch.setattr(train.Epochs, "_end_epoch", end_epoch)
+    monkeypatch.setattr(fit, "Adam", torch.optim.Adam)
+    monkeypatch.setattr(Epochs, "_end_epoch", end_epoch)
     monkeypatch.setattr(generated, "ROWS", {"train": 20, "unlabel": 5})
-    monkeypatch.setattr(train, "EPOCH_STEPS", (1, 200))
+    recipe(epoch_steps=(1, 200))
     with OneDevice(), pytest.raises(StopAsyncIteration):
         train.main(["--sample"])

@@ -1,7 +1,7 @@
 """The scripts that rerun the paper's evidence, on the sample, and the methods behind them."""
 
 import json
-from argparse import Namespace
+from dataclasses import replace
 from importlib.util import find_spec
 from math import log, sqrt
 
@@ -13,22 +13,16 @@ import data
 import train_amazon
 from experiments import ablation, alignment, baselines, bound, paired, sensitivity, study
 from experiments.methods import dann, linear, man
+from experiments.methods.catalogue import LINEAR
 from experiments.methods.networks import halves
 from losses import UNLABELLED
 from mdat import margins
 from mdat.corpora import generated
-from mdat.runs import trials
 from mdat.runs.folder import Folder
+from mdat.runs.run import Run
 
 CPU = torch.device("cpu")
 QUICK = ["--sample", "--epochs", "1", "--folds", "0"]
-
-
-@pytest.fixture
-def tiny(small, monkeypatch):
-    monkeypatch.setattr(data.Dataset, "steps_per_epoch", lambda *_: 2)
-    monkeypatch.setattr(man, "LONG_CRITIC_STEPS", man.CRITIC_STEPS)
-    monkeypatch.setattr(alignment, "DRAWN_ROWS", 12)
 
 
 def runs(folder):
@@ -90,11 +84,11 @@ def test_no_method_learns_from_the_targets_labels(method, tiny, monkeypatch):
 
 def test_a_run_stops_four_epochs_after_its_best_and_a_resumed_one_too(tiny, tmp_path, monkeypatch):
     scores = iter([60, 70, 65, 70, 69, 68])
-    monkeypatch.setattr(trials, "score", lambda *_: {"accuracy": next(scores, 99)})
+    monkeypatch.setattr("mdat.runs.run.score", lambda *_: {"accuracy": next(scores, 99)})
     dataset = data.load_amazon(["cars"], sample=True).fold(0)
-    args = Namespace(epochs=9, alpha=0, beta=4, ramp=True, discrepancy="paper", dense_adam=False)
+    settings = replace(train_amazon.settings(), epochs=9)
     for _ in range(2):
-        run = trials.Run(dataset, 0, args, CPU, Folder(tmp_path, {}))
+        run = Run(dataset, settings, 0, Folder(tmp_path, {}))
         run.patience = study.PATIENCE
         train_amazon.train(run)
         assert run.curves["dev_accuracy"] == [60, 70, 65, 70, 69, 68] and run.best["epoch"] == 2
@@ -109,7 +103,7 @@ def test_a_method_on_the_wrong_benchmark_is_refused(refusal):
 def test_a_study_returns_the_runs_asked_for_whatever_the_folder_holds(tiny, tmp_path):
     for folds in (["3"], ["2", "1"], ["2", "3"]):
         args = study.StudyParser("").parse_args([*QUICK, *folds, "--out", str(tmp_path)])
-        found = study.Study(args).run([("amazon", baselines.LINEAR)])["amazon"]["linear"]
+        found = study.Study(args).run([("amazon", LINEAR)])["amazon"]["linear"]
     assert [run["fold"] for run in found] == [0, 2, 3]
 
 

@@ -1,5 +1,6 @@
 """The fast path against plain PyTorch, and what a prediction may depend on."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from experiments.profiling.plain import PlainSharedPrivate, plain_groups
 from mdat.fast import first_layers, stacked
 from mdat.fast.rows import Rows
 from mdat.fast.threads import spread
@@ -39,21 +39,19 @@ def build(kind, documents):
 def assert_equals_plain(kind, documents):
     fast, rows = build(kind, documents)
     sizes = {"b": len(rows) // 2, "a": len(rows) - len(rows) // 2}
-    plain = PlainSharedPrivate(fast).eval()
+    plain = deepcopy(fast).plain()
     ours = fast(rows, sizes)
-    groups = plain_groups(rows, sizes, WORDS, size=3)
-    theirs = plain.classifier(plain.features(groups))
+    with pytest.MonkeyPatch.context() as patch:
+        for layer in ("bag_linear", "convolve_max"):
+            patch.delattr(f"models.{layer}")
+        theirs = plain(rows, sizes)
     assert_close(ours, theirs)
 
     direction = torch.randn_like(ours)
     ours.backward(direction)
     theirs.backward(direction)
-    for parameter in fast.parameters():  # converting the gradients as weights lines them up
-        parameter.data = parameter.grad.to_dense()
-    for converted, parameter in zip(
-        PlainSharedPrivate(fast).parameters(), plain.parameters(), strict=True
-    ):
-        assert_close(converted.data, parameter.grad)
+    for one, other in zip(fast.parameters(), plain.parameters(), strict=True):
+        assert_close(one.grad.to_dense(), other.grad)
 
 
 @pytest.mark.parametrize("kind", ["cnn", "mlp", "sparse mlp"])

@@ -15,7 +15,7 @@ from mdat.errors import UserError
 from mdat.office import images
 from mdat.office.image_encoder import ImageEncoder, open_image
 from mdat.office.transfer import Transfer
-from mdat.weights import load_weights
+from mdat.runs.weights import load_weights
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
 

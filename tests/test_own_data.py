@@ -54,9 +54,8 @@ def weights(folder):
 
 
 @pytest.fixture
-def quick(monkeypatch):
-    monkeypatch.setattr(train, "EPOCHS", 2)
-    monkeypatch.setattr(train, "EPOCH_STEPS", (3, 200))
+def quick(recipe):
+    recipe(epochs=2, epoch_steps=(3, 200))
 
 
 @pytest.fixture(scope="module")
@@ -114,10 +113,8 @@ def test_every_row_is_written_in_order_with_its_columns(label, tmp_path):
     table = write(tmp_path / "new.csv", [("id", "Text", "domain", "prediction"), *rows])
     written = parsed(label(table, "--probabilities").out)
     assert [tuple(row.values())[:4] for row in written] == rows
-    assert list(written[0])[3:] == [
-        "input_prediction", "prediction", "confidence",
-        "probability_negative", "probability_positive",
-    ]  # fmt: skip
+    added = "input_prediction prediction confidence probability_negative probability_positive"
+    assert list(written[0])[3:] == added.split()
     assert [written[0]["prediction"], written[2]["prediction"]] == ["positive", "negative"]
     assert written[0]["confidence"] == written[0]["probability_positive"]
 

@@ -12,13 +12,14 @@ import torch
 import train_amazon
 from mdat import machine
 from mdat.runs.folder import Folder
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.weights import load_weights
+from mdat.runs.trials import Job, complete_jobs
+from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 # The Amazon script, made small. With KILL set, rank 1 dies as it starts its second run.
 SCRIPT = """
-import os, signal, generated, train_amazon
+import os, signal, train_amazon
+from mdat.corpora import generated
 generated.ROWS, train_amazon.HIDDEN = {"train": 240, "test": 40, "unlabel": 20}, (16, 8)
 train_amazon.BATCH_SIZE, train = 32, train_amazon.train
 

@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,25 +15,25 @@ from experiments import few_labels, ingredients
 from mdat.corpora import generated
 from mdat.fast.rows import Rows
 from mdat.recipe import benchmarks
+from mdat.recipe.fit import fit as fit_recipe
 from mdat.recipe.guesses import guess_labels
 from mdat.recipe.saved_model import load_model
+from mdat.recipe.settings import Recipe
 from mdat.recipe.splits import Splits
 from mdat.recipe.task import count_task
 from mdat.runs import folder as checkpoints
 from mdat.runs.epochs import Epochs
 from mdat.runs.folder import Folder
-from mdat.weights import load_weights
+from mdat.runs.weights import load_weights
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def quick(monkeypatch):
+def quick(monkeypatch, recipe):
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr("mdat.recipe.task.EVEN_CLASSES", 2)  # so few rows are seldom even
-    monkeypatch.setattr(train, "EPOCHS", 2)
-    monkeypatch.setattr(train, "EPOCH_STEPS", (2, 200))
-    monkeypatch.setattr(train, "BATCH_SIZES", (128, 128))
+    recipe(epochs=2, epoch_steps=(2, 200), batch_sizes=(128, 128))
 
 
 def run(out, *flags):
@@ -40,8 +41,9 @@ def run(out, *flags):
     return json.loads((out / "results.json").read_text())
 
 
-def fit(task, epochs=4):
-    return train.train(task, Epochs("run", 0, epochs, CPU, Folder(None, {})))
+def fit(task, epochs=4, steps=25, **values):
+    recipe = Recipe(epoch_steps=(steps, 200), learning_rate=2e-2, **values)
+    return fit_recipe(task, Epochs("run", 0, epochs, CPU, Folder(None, {})), recipe)
 
 
 def shifted(source_shares, target_share):
@@ -64,23 +66,16 @@ def shifted(source_shares, target_share):
 
 
 @pytest.mark.parametrize("target", [0.5, 0.8])
-def test_self_training_helps_a_new_domain_whatever_its_class_shares(target, monkeypatch):
-    monkeypatch.setattr(train, "EPOCH_STEPS", (25, 200))
-    monkeypatch.setattr(train, "LEARNING_RATE", 2e-2)
+def test_self_training_helps_a_new_domain_whatever_its_class_shares(target):
     task, scores = shifted([0.5, 0.5], target), []
-    for weight in (0, train.SELF_TRAINING):
-        monkeypatch.setattr(train, "SELF_TRAINING", weight)
-        predicted = fit(task).predict(task.inputs, task.splits.test).argmax(1)
+    for weight in (0, Recipe.self_training):
+        predicted = fit(task, self_training=weight).predict(task.inputs, task.splits.test).argmax(1)
         scores.append(np.mean(predicted == task.labels[task.splits.test]))
     assert scores[1] > max(scores[0] + 0.03, 0.85)
 
 
 @pytest.mark.parametrize(("sources", "target"), [((0.8, 0.8), 0.8), ((0.8, 0.5), 0.2)])
-def test_uneven_classes_turn_self_training_off_and_the_rare_class_is_learnt(
-    sources, target, monkeypatch
-):
-    monkeypatch.setattr(train, "EPOCH_STEPS", (25, 200))
-    monkeypatch.setattr(train, "LEARNING_RATE", 2e-2)
+def test_uneven_classes_turn_self_training_off_and_the_rare_class_is_learnt(sources, target):
     task = shifted(sources, target)
     assert not len(task.guessed) and task.dev_accuracy(fit(task)) > 90
 
@@ -118,7 +113,7 @@ def test_benchmark_splits_are_those_of_the_papers_scripts(name, quick):
 
 def test_target_labels_and_test_text_change_no_weight(quick):
     def weights(benchmark):
-        return torch.cat([w.flatten() for w in fit(benchmark.task, 2).state_dict().values()])
+        return torch.cat([w.flatten() for w in fit(benchmark.task, 2, 2).state_dict().values()])
 
     reviews, found = data.load_amazon(generated.DOMAINS, sample=True), []
     for _ in range(2):
@@ -183,7 +178,7 @@ def test_a_flag_that_would_do_nothing_is_refused(flags, cause, refusal):
 
 
 def test_each_removed_ingredient_changes_the_training(quick, tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "FOLDS", 3)
+    monkeypatch.setattr(ingredients, "Choice", partial(benchmarks.Choice, folds=[0]))
     ingredients.main(["--sample", "--benchmarks", "amazon", "fdu", "--out", str(tmp_path)])
     files = list(tmp_path.glob("*/*/results.json"))
     curves = {str(json.loads(file.read_text())["runs"][0]["curves"]) for file in files}

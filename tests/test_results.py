@@ -7,24 +7,25 @@ from types import SimpleNamespace
 import pytest
 
 import msuda
-import train
 import train_amazon
 import train_fdu
 import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
+from mdat.recipe.settings import Recipe
 from mdat.runs.report import summarise
-from mdat.runs.trials import constants
+from mdat.runs.results import current
 
-SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda, "office": train_office}
-SCRIPTS["office-dinov2"] = train_office
-SCRIPTS |= {f"recipe-{name}": train for name in ("amazon", "fdu", "fdu-e5", "msuda")}
+SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
+SETTINGS = {name: script.settings().record() for name, script in SCRIPTS.items()}
+SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
+SETTINGS |= {f"recipe-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", SETTINGS)
 def test_committed_results_match_the_scripts(name):
-    results, script = pages.load(name), SCRIPTS[name]
-    assert json.loads(json.dumps(constants(vars(script)))).items() <= results["settings"].items()
+    results, settings = pages.load(name), SETTINGS[name]
+    assert json.loads(json.dumps(settings)).items() <= results["settings"].items()
     assert summarise(results["runs"], list(results["domains"])).items() <= results.items()
 
 
@@ -50,7 +51,7 @@ def test_the_evidence_is_from_todays_settings_on_the_scripts_data(benchmark):
     others = [*ablation.METHODS, *sensitivity.METHODS] if benchmark == "amazon" else []
     for method in baselines.METHODS[benchmark] + others:
         results = pages.load(f"evidence/{benchmark}/{method.name}")
-        assert results["settings"] == study.folder(benchmark, method).settings
+        assert current(results["settings"]) == study.folder(benchmark, method).settings
 
 
 def test_every_accuracy_in_the_answers_prose_is_in_a_table():

@@ -11,8 +11,8 @@ import msuda
 import train_amazon
 import train_fdu
 from mdat.fast import optimizers
-from mdat.runs import trials
-from mdat.weights import load_weights
+from mdat.runs.run import Run
+from mdat.runs.weights import load_weights
 from models import SharedPrivateMLP
 
 ONE_RUN = {train_amazon: ["--folds", 0], train_fdu: [], msuda: ["--target", "cars"]}
@@ -72,7 +72,7 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
         lambda: -parts["classification_loss"] - weight * parts[function],
     )
     watch("ascend", "auxiliary", "model", lambda: parts[function])
-    monkeypatch.setattr(trials.Run, "steps", steps)
+    monkeypatch.setattr(Run, "steps", steps)
     with pytest.raises(StopAsyncIteration):
         script.main(["--sample", "--discrepancy", form])
     assert seen == ["descend", "ascend"]
@@ -109,10 +109,8 @@ def test_scrambling_test_and_target_labels_changes_no_weight(
 
 
 def test_every_training_flag_changes_the_weights(small, run_script, tmp_path):
-    choices = [
-        [], ["--seed", 1], ["--alpha", 2], ["--beta", 1], ["--no-ramp"],
-        ["--discrepancy", "centroid"], ["--dense-adam"],
-    ]  # fmt: skip
+    choices = [[], ["--seed", 1], ["--alpha", 2], ["--beta", 1], ["--no-ramp"]]
+    choices += [["--discrepancy", "centroid"], ["--dense-adam"]]
     found = []
     for number, flags in enumerate(choices):
         run_script(train_amazon, tmp_path / str(number), "--folds", 0, *flags)

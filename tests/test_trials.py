@@ -17,8 +17,8 @@ import train_fdu
 from mdat.corpora import generated
 from mdat.errors import UserError
 from mdat.runs import folder as checkpoints
-from mdat.runs import report, trials
-from mdat.weights import load_weights
+from mdat.runs import report, scoring
+from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 
@@ -54,14 +54,14 @@ def test_results_hold_scores_runs_curves_and_provenance(small, run_script, tmp_p
 
 
 def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monkeypatch):
-    real, snapshots = trials.score, []
+    real, snapshots = scoring.score, []
 
     def score(model, domain, split):  # one domain, so a call an epoch, then two to finish
         snapshots.append(model.shared.weight.detach().clone())
         scripted = [60, 80, 80, 70, 80][len(snapshots) - 1 :]
         return {"accuracy": scripted[0]} if scripted else real(model, domain, split)
 
-    monkeypatch.setattr(trials, "score", score)
+    monkeypatch.setattr("mdat.runs.run.score", score)
     results = run_script(train_amazon, tmp_path, "--folds", 2, "--domains", "cars", "--epochs", 4)
     assert (results["runs"][0]["epoch"], results["dev_average"]) == (2, 80)
     assert [path.name for path in tmp_path.glob("*.pt")] == ["fold-2-seed-0.pt"]

@@ -11,12 +11,11 @@ from experiments.methods.networks import shared_private
 from losses import ramp, reverse_gradient
 from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Batch
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
 from models import Classifier, SharedPrivate
 
 # MDAN's published values for Amazon reviews. DANN's weight is `ramp`, which rises to 0.1.
-MDAN_WEIGHT = 0.01
-MDAN_SHARPNESS = 10.0
+MDAN = {"mdan_weight": 0.01, "mdan_sharpness": 10.0}
 
 
 def discrimination(critic: nn.Module, source: Tensor, target: Tensor, weight: float = 1) -> Tensor:
@@ -40,36 +39,33 @@ def forward(model: SharedPrivate, batch: Batch, size: int) -> tuple[Tensor, Tens
     labelled, unlabelled = features[:-size].unflatten(0, (-1, 2, size)).unbind(1)
     labels = batch.labels[:-size].view(-1, 2, size)[:, 0]
     j_c = F.cross_entropy(model.classifier(labelled).mT, labels, reduction="none").mean(1)
-    return (
-        j_c,
-        unlabelled[..., : model.config["shared"]],
-        features[-size:, : model.config["shared"]],
-    )
+    shared = model.config["shared"]
+    return j_c, unlabelled[..., :shared], features[-size:, :shared]
 
 
 def train_dann(run: Run) -> SharedPrivate:
     """One discriminator, for the sources pooled."""
-    args, model = run.args, shared_private(run, [])
-    critic = Classifier(args.shared, 2, args.dropout).to(run.device)
-    optimizer = Adam([*model.parameters(), *critic.parameters()], args.learning_rate)
-    for progress, batch in run.steps(args.batch_size, model, critic, optimizer):
-        j_c, sources, target = forward(model, batch, args.batch_size)
+    s, model = run.settings, shared_private(run, [])
+    critic = Classifier(s.shared, 2, s.dropout).to(run.device)
+    optimizer = Adam([*model.parameters(), *critic.parameters()], s.learning_rate)
+    for progress, batch in run.steps(s.batch_size, model, critic, optimizer):
+        j_c, sources, target = forward(model, batch, s.batch_size)
         j_d = discrimination(critic, sources.flatten(0, 1), target, ramp(progress))
         descend(optimizer, j_c.mean() + j_d)
         run.record(j_c.sum(), j_d)
     return model
 
 
-def train_mdan(run: Run) -> SharedPrivate:
+def train_mdan(run: Run, mdan_weight: float, mdan_sharpness: float) -> SharedPrivate:
     """A discriminator for each source; the source with the largest loss counts most."""
-    args, model = run.args, shared_private(run, [])
-    critics = nn.ModuleList(Classifier(args.shared, 2, args.dropout) for _ in run.dataset.train)
+    s, model = run.settings, shared_private(run, [])
+    critics = nn.ModuleList(Classifier(s.shared, 2, s.dropout) for _ in run.dataset.train)
     critics.to(run.device)
-    optimizer = Adam([*model.parameters(), *critics.parameters()], args.learning_rate)
-    for _, batch in run.steps(args.batch_size, model, critics, optimizer):
-        j_c, sources, target = forward(model, batch, args.batch_size)
+    optimizer = Adam([*model.parameters(), *critics.parameters()], s.learning_rate)
+    for _, batch in run.steps(s.batch_size, model, critics, optimizer):
+        j_c, sources, target = forward(model, batch, s.batch_size)
         pairs = zip(critics, sources, strict=True)
         j_d = torch.stack([discrimination(critic, source, target) for critic, source in pairs])
-        descend(optimizer, soft_maximum(j_c + MDAN_WEIGHT * j_d, MDAN_SHARPNESS))
+        descend(optimizer, soft_maximum(j_c + mdan_weight * j_d, mdan_sharpness))
         run.record(j_c.sum(), j_d.mean())
     return model

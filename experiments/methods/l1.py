@@ -3,20 +3,20 @@
 from experiments.methods.networks import halves, shared_private
 from losses import l1_classification_loss, l1_discrepancy
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
 from models import SharedPrivate
 
 
 def train(run: Run) -> SharedPrivate:
     """J'_D is bounded, so alpha needs no ramp."""
-    args = run.args
+    s = run.settings
     model = shared_private(run, list(run.dataset.train))
     auxiliary = model.auxiliary()
-    extractors = Adam([*model.shared.parameters(), *model.private.parameters()], args.learning_rate)
-    heads = Adam([*model.classifier.parameters(), *auxiliary.parameters()], args.learning_rate)
+    extractors = Adam([*model.shared.parameters(), *model.private.parameters()], s.learning_rate)
+    heads = Adam([*model.classifier.parameters(), *auxiliary.parameters()], s.learning_rate)
 
-    for _, batch in run.steps(args.batch_size, model, auxiliary, extractors, heads):
-        labelled, _ = halves(batch, args.batch_size)
+    for _, batch in run.steps(s.batch_size, model, auxiliary, extractors, heads):
+        labelled, _ = halves(batch, s.batch_size)
         features = model.features(labelled.rows, labelled.sizes)
         both = auxiliary(features), model.classifier(features)
         l1_classification_loss(*both, labelled.labels, labelled.domains).backward()  # step 1
@@ -27,7 +27,7 @@ def train(run: Run) -> SharedPrivate:
         features = model.features(batch.rows, batch.sizes)
         both = auxiliary(features), model.classifier(features)
         j_c = l1_classification_loss(*both, batch.labels, batch.domains)
-        descend(extractors, j_c + args.alpha * l1_discrepancy(*both, batch.domains))  # step 2
+        descend(extractors, j_c + s.alpha * l1_discrepancy(*both, batch.domains))  # step 2
 
         features = features.detach()
         j_d = l1_discrepancy(auxiliary(features), model.classifier(features), batch.domains)

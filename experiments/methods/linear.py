@@ -1,30 +1,54 @@
 """The baselines that are fitted in one go: logistic regression, on tf-idf or on mSDA's features."""
 
-import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from scipy import linalg, sparse
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from torch import Tensor, nn
 
-from mdat import machine
+from mdat.data import Dataset
 from mdat.fast.rows import Rows
 from mdat.recipe.baseline import STRENGTHS, best_regression
-from mdat.runs.folder import Record
-from mdat.runs.trials import Run, accuracies, run_record
+from mdat.runs.results import Record
+from mdat.runs.run import Run
 
 # mSDA (Chen et al. 2012). Our choices, not tuned: each layer takes half a minute to solve.
-MSDA_LAYERS = 3
-MSDA_NOISE = 0.5
-MSDA_STRENGTHS = 0.001, 0.01, 0.1
+MSDA = {"msda_layers": 3, "msda_noise": 0.5, "msda_strengths": (0.001, 0.01, 0.1)}
 
 
-def tf_idf(run: Run) -> Record:
+class Regression(nn.Module):
+    """Two classes, from `features`, which read no label. Development accuracy picks a strength."""
+
+    def __init__(self, run: Run, features: Callable[[Rows], Any], strengths: Sequence[float]):
+        super().__init__()
+        self.features = features
+        width = features(next(iter(run.dataset.train.values())).rows.span(0, 1)).shape[1]
+        self.layer = nn.Linear(width, 1, dtype=torch.float64).requires_grad_(False)
+        run.fit(self, lambda: self._solve(run.dataset, strengths))
+
+    def predict(self, rows: Rows, domain: str) -> Tensor:
+        scores = self.features(rows) @ self.layer.weight.numpy().T + self.layer.bias.numpy()
+        return F.pad(torch.from_numpy(scores), (1, 0)).softmax(1)
+
+    def _solve(self, dataset: Dataset, strengths: Sequence[float]) -> Record:
+        train, dev = (
+            (self.features(Rows.join([s.rows for s in part])), np.hstack([s.labels for s in part]))
+            for part in (dataset.train.values(), dataset.dev.values())
+        )
+        best = best_regression(*train, *dev, strengths)
+        self.layer.weight.copy_(torch.from_numpy(best.coef_))
+        self.layer.bias.copy_(torch.from_numpy(best.intercept_))
+        return {"strength": best.C}
+
+
+def tf_idf(run: Run) -> Regression:
     """All domains pooled: Amazon's features, or FDU-MTL's word 1-2 grams."""
-    started, dataset = time.perf_counter(), run.dataset
+    dataset = run.dataset
     corpus = dataset.corpus()
     if corpus.counts is None:
         read: Callable[[Rows], Any] = _documents
@@ -32,16 +56,18 @@ def tf_idf(run: Run) -> Record:
     else:
         read, weighting = lambda r: _matrix(r, dataset.inputs), TfidfTransformer(sublinear_tf=True)
     weighting.fit(read(corpus))
-    return _regression(run, lambda rows: weighting.transform(read(rows)), STRENGTHS, started)
+    return Regression(run, lambda rows: weighting.transform(read(rows)), STRENGTHS)
 
 
-def msda(run: Run) -> Record:
+def msda(
+    run: Run, msda_layers: int, msda_noise: float, msda_strengths: Sequence[float]
+) -> Regression:
     """The counts, beside the outputs of denoising layers fitted to all the unlabelled rows."""
-    started, dataset = time.perf_counter(), run.dataset
+    dataset = run.dataset
     hidden, layers = _matrix(dataset.corpus(), dataset.inputs).toarray(), list[np.ndarray]()
-    for _ in range(MSDA_LAYERS):
+    for _ in range(msda_layers):
         hidden = _denoised(hidden, layers[-1]) if layers else hidden
-        layers.append(denoising_layer(hidden, MSDA_NOISE))
+        layers.append(denoising_layer(hidden, msda_noise))
     del hidden
 
     def features(rows: Rows) -> np.ndarray:
@@ -50,7 +76,7 @@ def msda(run: Run) -> Record:
             outputs.append(_denoised(outputs[-1], layer))
         return np.hstack(outputs)
 
-    return _regression(run, features, MSDA_STRENGTHS, started)
+    return Regression(run, features, msda_strengths)
 
 
 def denoising_layer(inputs: np.ndarray, noise: float) -> np.ndarray:
@@ -69,32 +95,6 @@ def denoising_layer(inputs: np.ndarray, noise: float) -> np.ndarray:
 
 def _denoised(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
     return np.tanh(inputs @ layer[:-1] + layer[-1])
-
-
-def _regression(
-    run: Run, features: Callable[[Rows], Any], strengths: Sequence[float], started: float
-) -> Record:
-    dataset = run.dataset
-    train, dev = (
-        (features(Rows.join([s.rows for s in part])), np.concatenate([s.labels for s in part]))
-        for part in (dataset.train.values(), dataset.dev.values())
-    )
-    model = best_regression(*train, *dev, strengths)
-    scores = [
-        {
-            domain: accuracies(
-                model.predict(features(split.rows)) == split.labels.numpy(),
-                None if split.unrepeated is None else split.unrepeated.numpy(),
-            )
-            for domain, split in splits.items()
-        }
-        for splits in (dataset.dev, {} if run.args.dev_only else dataset.test)
-    ]
-    by_domain = {domain: found["accuracy"] for domain, found in scores[0].items()}
-    history = {"name": run.name, "seed": run.seed, "strength": model.C}
-    history |= {"dev_accuracy": round(fmean(by_domain.values()), 4)}
-    history |= {"seconds": round(time.perf_counter() - started, 1)} | machine.provenance()
-    return run_record(dataset.variant, history, by_domain, dict.fromkeys(dataset.test) | scores[1])
 
 
 def _matrix(rows: Rows, features: int) -> sparse.csr_matrix:

@@ -9,14 +9,12 @@ from experiments.methods.networks import NO_DOMAIN, halves, shared_features, sha
 from losses import classification_loss
 from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Rows
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
 from models import Classifier, SharedPrivate
 
 # MAN's values. Its sizes, dropout, batches and learning rate are also MDAT's.
-WEIGHT = 0.05
-CRITIC_STEPS = 5
-LONG_CRITIC_STEPS = 100  # at the start of each epoch, and for the first WARM_UP steps
-WARM_UP = 25
+# The critic takes its long turns at the start of each epoch, and for the first `warm_up` steps.
+SETTINGS = {"weight": 0.05, "critic_steps": 5, "long_critic_steps": 100, "warm_up": 25}
 
 
 class DomainNorm(nn.BatchNorm1d):
@@ -42,15 +40,22 @@ def squared_loss(scores: Tensor, targets: Tensor) -> Tensor:
     return F.mse_loss(shares, targets) * scores.shape[1]
 
 
-def train(run: Run, l2: bool = False) -> SharedPrivate:
+def train(
+    run: Run,
+    weight: float,
+    critic_steps: int,
+    long_critic_steps: int,
+    warm_up: int,
+    l2: bool = False,
+) -> SharedPrivate:
     """MAN-NLL, or MAN-L2. In adaptation, the sources keep their private extractors."""
-    args, dataset, size = run.args, run.dataset, run.args.batch_size
+    s, dataset, size = run.settings, run.dataset, run.settings.batch_size
     pools = [dataset.pool(domain) for domain in dataset.unlabelled]
     model = shared_private(run, list(dataset.train))
     normalised(model.classifier, size).to(run.device)
-    critic = normalised(Classifier(args.shared, len(pools), args.dropout), size).to(run.device)
-    optimizer = Adam(model.parameters(), args.learning_rate)
-    critic_optimizer = Adam(critic.parameters(), args.learning_rate)
+    critic = normalised(Classifier(s.shared, len(pools), s.dropout), size).to(run.device)
+    optimizer = Adam(model.parameters(), s.learning_rate)
+    critic_optimizer = Adam(critic.parameters(), s.learning_rate)
     domains = torch.arange(len(pools), device=run.device).repeat_interleave(size)
     signs = 2.0 * F.one_hot(domains, len(pools)) - 1
     length = dataset.steps_per_epoch(size)
@@ -62,15 +67,15 @@ def train(run: Run, l2: bool = False) -> SharedPrivate:
 
     @torch.no_grad()
     def fresh_features(*key: int) -> Tensor:
-        """(CRITIC_STEPS, domains * size, shared), in one pass: the extractor stands still."""
+        """(critic_steps, domains * size, shared), in one pass: the extractor stands still."""
         draw = np.random.RandomState(key).randint
-        parts = [pool.take(draw(len(pool), size=CRITIC_STEPS * size)) for pool in pools]
+        parts = [pool.take(draw(len(pool), size=critic_steps * size)) for pool in pools]
         shared = shared_features(model, Rows.join(parts).to(run.device))
-        return shared.view(len(pools), CRITIC_STEPS, size, -1).transpose(0, 1).flatten(1, 2)
+        return shared.view(len(pools), critic_steps, size, -1).transpose(0, 1).flatten(1, 2)
 
     for _, batch in run.steps(size, model, critic, optimizer, critic_optimizer):
-        long = run.step < WARM_UP or run.step % length == 0
-        for turn in range(LONG_CRITIC_STEPS // CRITIC_STEPS if long else 1):
+        long = run.step < warm_up or run.step % length == 0
+        for turn in range(long_critic_steps // critic_steps if long else 1):
             for shared in fresh_features(run.seed, run.step, turn):
                 descend(critic_optimizer, critic_loss(shared))
 
@@ -79,8 +84,8 @@ def train(run: Run, l2: bool = False) -> SharedPrivate:
         features = model.features(rows, labelled.sizes | {NO_DOMAIN: len(unlabelled.rows)})
         logits = model.classifier(features[: len(labelled.rows)])
         j_c = classification_loss(logits, labelled.labels, labelled.domains)
-        shared = features[len(labelled.rows) :, : args.shared]
+        shared = features[len(labelled.rows) :, : s.shared]
         j_d = squared_loss(critic(shared), 0 * signs) if l2 else -critic_loss(shared)
-        descend(optimizer, j_c + WEIGHT * j_d)
+        descend(optimizer, j_c + weight * j_d)
         run.record(j_c, j_d)
     return model

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from mdat.corpora.vectors import word_vectors
 from mdat.fast.rows import Batch, Rows, offsets_of, ranges, upload
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
+from mdat.runs.settings import MLPSettings
 from models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
 
 NO_DOMAIN = ""  # has no private extractor
@@ -15,17 +15,14 @@ NO_DOMAIN = ""  # has no private extractor
 
 def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
     """The script's network for this kind of data, with a private extractor for `domains`."""
-    args, dataset = run.args, run.dataset
-    if next(iter(dataset.unlabelled.values())).counts is not None:
-        return SharedPrivateMLP(
-            domains, dataset.inputs, args.hidden, args.shared, args.private, args.dropout,
-            sparse=not args.dense_adam,
-        ).to(run.device)  # fmt: skip
-    vectors = word_vectors(dataset.corpus(), dataset.vocabulary, None)
-    return SharedPrivateCNN(
-        domains, vectors, args.widths, args.kernels, args.shared, args.private, args.dropout,
-        word_dropout=args.word_dropout, private_dropout=args.private_dropout,
-    ).to(run.device)  # fmt: skip
+    s, dataset = run.settings, run.dataset
+    common = s.shared, s.private, s.dropout, 2
+    if isinstance(s, MLPSettings):
+        mlp = SharedPrivateMLP(domains, dataset.inputs, s.hidden, *common, sparse=not s.dense_adam)
+        return mlp.to(run.device)
+    text = s.vectors(dataset.corpus(), dataset.vocabulary), s.widths, s.kernels
+    cnn = SharedPrivateCNN(domains, *text, *common, s.word_dropout, s.private_dropout)
+    return cnn.to(run.device)
 
 
 def shared_features(model: SharedPrivate, rows: Rows) -> Tensor:

@@ -7,7 +7,7 @@ from experiments.methods.networks import NO_DOMAIN, halves, shared_private
 from losses import classification_loss
 from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Rows
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
 from models import SharedPrivate
 
 
@@ -30,9 +30,9 @@ class PerDomain(nn.Module):
 
 def train(run: Run, per_domain: bool = False) -> SharedPrivate | PerDomain:
     """A network is the scripts' shared extractor and classifier."""
-    size = run.args.batch_size
+    size = run.settings.batch_size
     model = PerDomain(run) if per_domain else shared_private(run, [])
-    optimizer = Adam(model.parameters(), run.args.learning_rate)
+    optimizer = Adam(model.parameters(), run.settings.learning_rate)
     for _, batch in run.steps(size, model, optimizer):
         labelled, _ = halves(batch, size)
         logits = model(labelled.rows, labelled.sizes)

@@ -1,5 +1,6 @@
 """How near a step is to the machine's limits, how it grows, and what a script takes to start."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -7,21 +8,22 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 from torch.utils.flop_counter import FlopCounterMode
 
 from data import Dataset, Split
-from experiments.profiling.timing import WARM_UP, Clock, Steps, random_vectors
+from experiments.profiling.timing import WARM_UP, Clock, Steps
 from mdat import machine
-from mdat.corpora import vectors
 from mdat.fast.rows import BLANK, Rows
-from mdat.runs import trials
-from mdat.runs.folder import Record
+from mdat.runs.results import Record
 
 FACTOR = 10
 BASE_DOMAINS = 2  # growth starts from this many, so that ten times the MLPs fit in a few GB
@@ -91,6 +93,7 @@ def grown(dataset: Dataset, what: str | None) -> Dataset:
             return replace(rows, ids=spelt.masked_fill(rows.ids == BLANK, BLANK))
         return rows
 
+    spellings = FACTOR if what == "vocabulary" else 1
     copies = range(FACTOR if what == "domains" else 1)
     names = {f"{d} {copy}": d for d in list(dataset.train)[:BASE_DOMAINS] for copy in copies}
     return replace(
@@ -99,7 +102,8 @@ def grown(dataset: Dataset, what: str | None) -> Dataset:
             n: Split(grow(dataset.train[d].rows), dataset.train[d].labels) for n, d in names.items()
         },
         unlabelled={name: grow(dataset.unlabelled[d]) for name, d in names.items()},
-        inputs=dataset.inputs * (FACTOR if what == "vocabulary" else 1),
+        inputs=dataset.inputs * spellings,
+        vocabulary=dataset.vocabulary * spellings,
     )
 
 
@@ -124,23 +128,21 @@ def start_up(script: str, flags: Sequence[str]) -> Record:
 
 
 def _first_steps(script: str, flags: Sequence[str], launched: float) -> Record:
-    times, keep = [], trials.Run.record
+    times: dict[torch.optim.Optimizer, list[float]] = {}
 
-    def record(*given: Any) -> None:
-        keep(*given)
-        times.append(time.time())
-        if len(times) == START_STEPS:
+    def stepped(optimizer: torch.optim.Optimizer, *_: object) -> None:
+        times.setdefault(optimizer, []).append(time.time())
+        if len(times[optimizer]) > 2 * START_STEPS:  # our Adam and its base class both report
             raise StopAsyncIteration  # any exception that the script does not handle
 
-    # Random vectors stand in for the cached ones, which take minutes to make but none to read.
-    with (
-        patch.object(trials.Run, "record", record),
-        patch.object(vectors, "word2vec", lambda _, words: random_vectors(len(words))),
-        suppress(StopAsyncIteration),
-    ):
-        import_module(script).main(flags)
+    with tempfile.TemporaryDirectory() as scratch, suppress(StopAsyncIteration):
+        # Every other word gets a random vector. Trained ones take minutes to make but none to read.
+        Path(scratch, "vectors").write_text("the" + " 1 2" * 50)
+        own = [f"--embeddings={scratch}/vectors"] * (script == "train_fdu")
+        with register_optimizer_step_post_hook(stepped):
+            import_module(script).main([*flags, *own])
     found: Record = {
-        "first_step_seconds": times[0] - launched,
+        "first_step_seconds": max(own[0] for own in times.values()) - launched,
         "peak_memory_mb": machine.peak_memory_mb(),
     }
     if torch.cuda.is_initialized():

@@ -1,23 +1,22 @@
 """Times the scripts' own loops and their evaluation, and the same work in plain PyTorch."""
 
 import time
-from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import TypeVar
-from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 
-import train_fdu
 from data import Batches, Dataset
-from experiments.profiling.plain import Group, PlainSharedPrivate, plain_groups
 from losses import classification_loss, margin_discrepancy, ramp
+from mdat.commands.plan import overridden
+from mdat.corpora.vectors import WordVectors
 from mdat.fast.rows import Batch, Rows
 from mdat.runs.epochs import Part
 from mdat.runs.folder import Folder
-from mdat.runs.trials import Run
+from mdat.runs.run import Run
+from mdat.runs.trials import Plan
 from models import SharedPrivate
 
 WARM_UP = 2  # items that are not timed
@@ -64,15 +63,12 @@ class Steps:
         self.batches = list(draw(range(WARM_UP + count)))
 
     def train(self, batches: Iterable[Batch], dense_adam: bool = False) -> SharedPrivate:
-        args = Namespace(
-            alpha=self.script.ALPHA, beta=self.script.BETA, ramp=True, discrepancy="paper",
-            dense_adam=dense_adam, embeddings=None, epochs=1,
-        )  # fmt: skip
-        run = GivenSteps(self.dataset, 0, args, self.device, Folder(None, {}))
+        stand_ins = {"dense_adam": dense_adam, "vectors": RandomVectors()}
+        settings = overridden(self.script.settings(), stand_ins, Plan(device=self.device))
+        run = GivenSteps(self.dataset, settings, 0, Folder(None, {}), self.device)
         run.batches = batches
         torch.manual_seed(0)
-        with patch.object(train_fdu, "word_vectors", lambda *_: random_vectors(run.dataset.inputs)):
-            return self.script.train(run)
+        return self.script.train(run)
 
     def ours(self, dense_adam: bool = False) -> float:
         """Seconds a step."""
@@ -81,15 +77,15 @@ class Steps:
         return clock.seconds
 
     def plain(self) -> float:
-        """Seconds a step. Padding and densifying the batches is not charged."""
-        script, start, clock = self.script, self.train([]), Clock(self.device)
-        model, auxiliary = PlainSharedPrivate(start), start.auxiliary()
+        """Seconds a step, in groups of 8 rows of one domain, with stock Adam."""
+        script, model, clock = self.script, self.train([]).plain(), Clock(self.device)
+        auxiliary = model.auxiliary()
         optimizer = torch.optim.Adam(model.parameters(), script.LEARNING_RATE)
         auxiliary_optimizer = torch.optim.Adam(auxiliary.parameters(), script.LEARNING_RATE)
-        prepared = [(self._groups(batch.rows, batch.sizes), batch) for batch in self.batches]
 
-        for groups, batch in clock.timed(prepared):
-            features = model.features(groups)
+        for batch in clock.timed(self.batches):
+            groups = self._groups(batch.rows, batch.sizes)
+            features = torch.cat([model.features(rows, {d: len(rows)}) for d, rows in groups])
             logits = model.classifier(features)
             j_c = classification_loss(logits, batch.labels, batch.domains)
             j_d = margin_discrepancy(auxiliary(features), logits, batch.domains, script.BETA)
@@ -109,22 +105,20 @@ class Steps:
         """Seconds to score all the development rows, as after each epoch."""
         model, clock = self.train([]), Clock(self.device)
         parts = [(domain, split.rows) for domain, split in self.dataset.dev.items()]
-        parts = [parts[0]] * WARM_UP + parts
-        if plain:
-            network = PlainSharedPrivate(model).eval()
-            for groups in clock.timed([self._groups(rows, {d: len(rows)}) for d, rows in parts]):
-                network.classifier(network.features(groups)).softmax(1)
-        else:
-            for domain, rows in clock.timed(parts):
-                model.predict(rows, domain)
+        model = model.plain() if plain else model
+        for domain, rows in clock.timed([parts[0]] * WARM_UP + parts):
+            for _, group in self._groups(rows, {domain: len(rows)}) if plain else [(domain, rows)]:
+                model.predict(group, domain)
         return clock.seconds * len(self.dataset.dev)
 
-    def _groups(self, rows: Rows, sizes: dict[str, int]) -> list[Group]:
-        on_host = rows.to(torch.device("cpu"))
-        groups = plain_groups(on_host, sizes, self.dataset.inputs, self.script.BATCH_SIZE)
-        return [(domain, x.to(self.device), n.to(self.device)) for domain, x, n in groups]
+    def _groups(self, rows: Rows, sizes: dict[str, int]) -> Iterator[tuple[str, Rows]]:
+        size = self.script.BATCH_SIZE
+        for domain, own in zip(sizes, rows.split(sizes.values()), strict=True):
+            yield from ((domain, own.span(at, at + size)) for at in range(0, len(own), size))
 
 
-def random_vectors(words: int) -> torch.Tensor:
+class RandomVectors(WordVectors):
     """They cost a step as much as trained ones, and take no minutes to make."""
-    return F.pad(F.normalize(torch.randn(words - 1, 100)), (0, 0, 1, 0))
+
+    def __call__(self, corpus: Rows, vocabulary: Sequence[str]) -> torch.Tensor:
+        return F.pad(F.normalize(torch.randn(len(vocabulary) - 1, 100)), (0, 0, 1, 0))

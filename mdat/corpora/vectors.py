@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -21,9 +22,20 @@ from mdat.fast.rows import BLANK, Rows
 from mdat.storage import atomic_write, cache_folder
 
 # Skip-gram. The size is the paper's; one worker makes the result repeatable.
-WORD2VEC = {
-    "vector_size": 100, "sg": 1, "window": 10, "epochs": 10, "sample": 1e-4, "seed": 0, "workers": 1
-}  # fmt: skip
+WORD2VEC = dict(vector_size=100, sg=1, window=10, epochs=10, sample=1e-4, seed=0, workers=1)
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """Where a run's vectors come from: `file`, or word2vec on the corpus."""
+
+    file: Path | None = None
+
+    def __call__(self, corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
+        return word_vectors(corpus, vocabulary, self.file)
+
+    def describe(self) -> object:
+        return describe_vectors(self.file)["vectors"]
 
 
 def word_vectors(corpus: Rows, vocabulary: Sequence[str], file: Path | None = None) -> Tensor:

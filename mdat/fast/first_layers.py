@@ -1,8 +1,7 @@
 """The extractors' first layers, where nearly all the arithmetic is. Only torch operators.
 
-These are the CPU's forms, and `stacked.py` has the GPU's. `experiments/plain.py` states the same
-layers with `nn.Conv1d` and `nn.Linear`, and the tests hold both to its outputs and gradients.
-(This file cannot be `kernels.py`: transformers imports a package of that name.)
+These are the CPU's forms, and `stacked.py` has the GPU's. `models.py` states the same layers in
+plain PyTorch, and the tests hold both to its outputs and gradients.
 """
 
 from collections.abc import Sequence

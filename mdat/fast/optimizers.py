@@ -54,15 +54,13 @@ class Adam(torch.optim.Adam):
         size = max(BLOCK // parameter.shape[1], 1)
         scratch = parameter.new_empty(len(tables), size, parameter.shape[1])
         blocks = gradient.indices()[0].split(size), gradient.values().split(size)
+        rule = dict(lr=group["lr"], beta1=group["betas"][0], beta2=group["betas"][1])
+        rule |= dict(eps=group["eps"], weight_decay=0.0, amsgrad=False, maximize=False)
         for index, values in zip(*blocks, strict=True):
             weights, means, squares = copies = scratch[:, : len(index)].unbind()
             for table, copy in zip(tables, copies, strict=True):
                 torch.index_select(table, 0, index, out=copy)
             # The operator behind torch's fused Adam, whose own wrapper costs as much as a block.
-            torch._fused_adam_(
-                [weights], [values], [means], [squares], [], [state["step"]],
-                lr=group["lr"], beta1=group["betas"][0], beta2=group["betas"][1], eps=group["eps"],
-                weight_decay=0.0, amsgrad=False, maximize=False,
-            )  # fmt: skip
+            torch._fused_adam_([weights], [values], [means], [squares], [], [state["step"]], **rule)
             for table, copy in zip(tables, copies, strict=True):
                 table.numpy()[index.numpy()] = copy.numpy()  # faster than index_copy_

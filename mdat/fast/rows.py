@@ -36,6 +36,10 @@ class Rows:
         return Rows(flat(ids, np.int64), offsets_of([len(row) for row in ids]), values)
 
     @staticmethod
+    def from_arrays(ids: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> "Rows":
+        return Rows(torch.from_numpy(ids), offsets, torch.from_numpy(counts))
+
+    @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         """The rows of every part, in order."""
         counts = [part.counts for part in parts if part.counts is not None]
@@ -55,6 +59,19 @@ class Rows:
     def owners(self) -> Tensor:
         """The row that each entry belongs to."""
         return upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
+
+    def dense(self, features: int) -> Tensor:
+        """Bags of features as a (rows, features) matrix of counts."""
+        assert self.counts is not None
+        zeros = self.counts.new_zeros(len(self), features)
+        return zeros.index_put((self.owners(), self.ids), self.counts, accumulate=True)
+
+    def padded(self) -> tuple[Tensor, Tensor]:
+        """Text as (rows, time) ids, and where it is padding. An empty row is one BLANK."""
+        time = torch.arange(self.lengths.max(initial=1), device=self.ids.device)
+        past = time >= upload(self.lengths, self.ids.device)[:, None]
+        ids = self.ids.new_full(past.shape, BLANK).masked_scatter(~past, self.ids)
+        return ids, past & (time > 0)
 
     def span(self, start: int, stop: int) -> "Rows":
         """Rows `start` to `stop`, without copying."""

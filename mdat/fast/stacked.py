@@ -63,13 +63,10 @@ def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Seque
 
     tokens = rows.ids.new_full((groups * size,), BLANK).index_copy(0, token_at, rows.ids)
     text = F.embedding(tokens.view(groups, size), vectors, padding_idx=BLANK).mT.flatten(0, 1)
-    convolved = [  # each (groups, kernels, size)
-        F.conv1d(
-            F.pad(text, (0, part.shape[1] - 1)), part.permute(0, 2, 3, 1).flatten(0, 1),
-            groups=groups,
-        ).view(groups, -1, size)
-        for part in _in_order(torch.stack([*weights])).split(list(widths), 1)
-    ]  # fmt: skip
+    convolved = []  # each (groups, kernels, size)
+    for part in _in_order(torch.stack([*weights])).split(list(widths), 1):
+        padded, weight = F.pad(text, (0, part.shape[1] - 1)), part.permute(0, 2, 3, 1).flatten(0, 1)
+        convolved.append(F.conv1d(padded, weight, groups=groups).view(groups, -1, size))
     scores = torch.cat(convolved, 1).mT.flatten(0, 1)  # (groups * size, widths * kernels)
     return F.embedding_bag(window_at, scores.contiguous(), first_windows, mode="max")
 

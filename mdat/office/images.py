@@ -17,10 +17,9 @@ from mdat.losses import UNLABELLED
 from mdat.names import normalise
 from mdat.storage import cache_folder
 
-SUFFIXES = {
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png",
-    ".ppm", ".tif", ".tiff", ".webp",
-}  # fmt: skip
+SUFFIXES = set(
+    ".avif .bmp .gif .heic .heif .jfif .jpe .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()
+)
 OFFICE_DOMAINS = {"A": "amazon", "D": "dslr", "W": "webcam"}
 OFFICE_DIGEST = "9c07ae598e15dda77f000bc1302ed0a1cf39d86927a80a797280abf80452224d"
 
@@ -60,9 +59,7 @@ def read_folder(folder: Path) -> Images:
     """Every image under `folder`, in order of name. Hidden files are passed over."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder")
-    if [entry.name for entry in _visible(folder) if entry.is_dir() or _is_image(entry)] == [
-        "images"
-    ]:
+    if [path.name for path in _visible(folder) if path.is_dir() or _is_image(path)] == ["images"]:
         folder /= "images"  # as in Office-31's amazon/images/<class>/
     files = _files(folder)
     paths = [path for path in files if _is_image(path)]

@@ -1,30 +1,29 @@
 """Image transfer tasks for `train_office.py`: their flags, features, batches and results."""
 
 import time
-from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from mdat import machine, ranks
+from mdat import ranks
 from mdat.data import shuffled
 from mdat.errors import UserError, notice
 from mdat.files.output import row_writer
-from mdat.flags import Parser, add_data_folder_flag, add_gpu_flag, add_trial_flags, choose, path
 from mdat.losses import UNLABELLED
 from mdat.office import images
 from mdat.office.image_encoder import ImageEncoder
 from mdat.office.image_model import ImageModel
 from mdat.runs import report
-from mdat.runs.folder import Folder, Record
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import accuracies
-from mdat.weights import load_weights
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.scoring import accuracies
+from mdat.runs.trials import Experiment, Plan, run_trials
+from mdat.runs.weights import load_weights
 
 OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"
@@ -50,23 +49,31 @@ class Transfer:
             yield self.source[source], self.labels[source], self.target[target]
 
 
-class Tasks:
-    """The source and target pairs that the flags name, with features computed on first use."""
+@dataclass(frozen=True)
+class Choice:
+    """Some of Office-31's tasks, or a user's own source and target."""
 
-    def __init__(self, args: Namespace) -> None:
-        self.device = machine.choose_device(args.gpu)
-        machine.tune_process()
-        if args.source:
-            sets = {"source": images.read_folder(args.source)}
-            sets["target"] = images.read_folder(args.target)
+    encoder: str
+    tasks: Sequence[str] = OFFICE_TASKS
+    folders: tuple[Path, Path] | None = None
+
+
+class Tasks:
+    """The chosen source and target pairs, with features computed on first use."""
+
+    def __init__(self, choice: Choice, plan: Plan) -> None:
+        self.device = plan.device
+        if choice.folders:
             self.pairs = {OWN_TASK: ("source", "target")}
+            found = map(images.read_folder, choice.folders)
+            sets = dict(zip(self.pairs[OWN_TASK], found, strict=True))
         else:
-            self.pairs = {t: (t[0], t[-1]) for t in choose("--tasks", args.tasks, OFFICE_TASKS)}
-            sets = images.load_office(args.data)
+            self.pairs = {task: (task[0], task[-1]) for task in choice.tasks}
+            sets = images.load_office(plan.data)
         self.sets = sets
         self.classes = next(iter(sets.values())).class_names()
         self.labels = {name: found.labels(self.classes) for name, found in sets.items()}
-        if not args.out and (self.labels.get("target", torch.zeros(1)) == UNLABELLED).all():
+        if not plan.out and (self.labels.get("target", torch.zeros(1)) == UNLABELLED).all():
             raise UserError("the target has no labels to score: pass --out DIR for its predictions")
         for name, labels in self.labels.items():
             known = labels[labels != UNLABELLED]
@@ -74,7 +81,7 @@ class Tasks:
                 f"{sets[name].folder}: {len(labels)} images, {len(known)} of them labelled, "
                 f"in {len(known.unique())} classes."
             )
-        encoder = ImageEncoder(args.encoder, self.device)
+        encoder = ImageEncoder(choice.encoder, self.device)
         self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
         digest = images.digest(list(sets.values()))
         self.settings = {"encoder": encoder.fingerprint, "data_hash": digest[:16]}
@@ -101,34 +108,20 @@ class Tasks:
                 write(dict(zip(columns, values, strict=True)))
 
 
-class TransferParser(Parser):
-    """The flags that say which images to use, and where results go."""
-
-    def __init__(self, description: str | None, encoder: str) -> None:
-        super().__init__(description)
-        add = self.add_argument
-        add_data_folder_flag(self)
-        add("--tasks", nargs="+", metavar="NAME", help=f"only these of: {' '.join(OFFICE_TASKS)}")
-        add("--encoder", metavar="NAME", default=encoder, help=f"hub name or folder ({encoder})")
-        add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
-        add_gpu_flag(self)
-        add_trial_flags(self)
-        self.set_defaults(source=None, target=None)
-
-
 def run_transfers(
     train: Callable[[Transfer, int], ImageModel],
     train_source_only: Callable[[Transfer, int], ImageModel],
-    args: Namespace,
+    choice: Choice,
+    plan: Plan,
     settings: Record,
     slides: Mapping[str, float],
 ) -> None:
     """Train both models on every task with every seed, skipping finished runs; print the table."""
-    tasks = Tasks(args)
+    tasks = Tasks(choice, plan)
     settings = {"experiment": "office", **settings, **tasks.settings}
-    folder = Folder(args.out, settings, [*OFFICE_TASKS, OWN_TASK])
+    folder = Folder(plan.out, settings, [*OFFICE_TASKS, OWN_TASK])
 
-    def complete(name: str, task: str, seed: int) -> Record:
+    def complete(task: str, name: str, seed: int) -> Record:
         transfer = tasks.transfer(task)
         notice(f"{name}: training...")
         started = time.perf_counter()
@@ -140,33 +133,24 @@ def run_transfers(
             scores["source_only_accuracy"] = tasks.accuracy(task, train_source_only(transfer, seed))
             notice("{}  MDD {:.2f}  source only {:.2f}".format(name, *scores.values()))
         folder.save_weights(name, model, tasks.classes)
-        if args.out and args.source:  # also replaces one that an earlier run left
-            tasks.write_predictions(model, args.out / f"predictions-seed-{seed}.csv")
-        return {
-            "name": name,
-            "task": task,
-            "seed": seed,
-            "accuracy": scores["accuracy"],
-            "domains": {task: scores},
-            "seconds": round(time.perf_counter() - started, 1),
-            **machine.provenance(tasks.device),
-        }
+        if plan.out and choice.folders:  # also replaces one that an earlier run left
+            tasks.write_predictions(model, plan.out / f"predictions-seed-{seed}.csv")
+        run = {"task": task, "accuracy": scores["accuracy"], "domains": {task: scores}}
+        return run | {"seconds": round(time.perf_counter() - started, 1)}
 
-    seeds = range(args.seed, args.seed + args.trials)
-    names = {f"{task}-seed-{seed}": (task, seed) for seed in seeds for task in tasks.pairs}
-    complete_jobs(Job(folder, name, partial(complete, name, *run)) for name, run in names.items())
+    run_trials(plan, Experiment(folder, {task: task for task in tasks.pairs}, complete))
     summary = report.summarise(folder.runs, folder.domains)
     if summary["average"] is not None:
-        print(
-            f"Target accuracy in percent, over {len(folder.runs)} run(s), on frozen {args.encoder}"
-        )
-        print(report.table(summary, {} if args.source else slides, "slides"))
-        if not args.source:
+        runs = len(folder.runs)
+        print(f"Target accuracy in percent, over {runs} run(s), on frozen {choice.encoder}")
+        print(report.table(summary, {} if choice.folders else slides, "slides"))
+        if not choice.folders:
             print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
-    for seed in seeds if args.out and args.source and not ranks.rank() else ():
-        file = args.out / f"predictions-seed-{seed}.csv"
+    if not (plan.out and choice.folders) or ranks.rank():
+        return
+    for seed in plan.seeds:
+        file = plan.out / f"predictions-seed-{seed}.csv"
         if not file.exists():
-            model, _ = load_weights(args.out / f"{OWN_TASK}-seed-{seed}.pt")
-            assert isinstance(model, ImageModel)
+            model, _ = load_weights(plan.out / f"{OWN_TASK}-seed-{seed}.pt")
             tasks.write_predictions(model.to(tasks.device), file)
         print(f"The target's predictions are in {file}")

@@ -1,6 +1,5 @@
 """The paper's benchmarks as tasks for `train.py`, split by the protocol of the paper's scripts."""
 
-from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -11,23 +10,21 @@ import numpy as np
 import torch
 
 from mdat import data
-from mdat.commands.table_flags import TABLE_FLAGS
-from mdat.corpora import generated
-from mdat.corpora.published import PAPER
 from mdat.errors import notice
 from mdat.fast.rows import Rows
-from mdat.flags import Parser, choose, number
 from mdat.losses import UNLABELLED
 from mdat.pretrained.encode import Encoder
 from mdat.recipe.count_model import CountModel
 from mdat.recipe.ngrams import Ngrams
 from mdat.recipe.saved_model import Model
 from mdat.recipe.splits import Splits
-from mdat.recipe.task import Task, count_task, text_task
+from mdat.recipe.task import Learner, Task, count_task, text_task
 from mdat.runs.epochs import Epochs
-from mdat.runs.folder import Folder, Record
-from mdat.runs.jobs import Job, complete_jobs
-from mdat.runs.trials import accuracies, print_table, run_name, run_record
+from mdat.runs.folder import Folder
+from mdat.runs.report import benchmark_table
+from mdat.runs.results import Record
+from mdat.runs.scoring import accuracies, run_record, variant_name
+from mdat.runs.trials import Experiment, Plan, run_trials
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,9 @@ def from_counts(dataset: data.Dataset, domains: Sequence[str]) -> Benchmark:
     return Benchmark(task, domains, dataset.variant)
 
 
-def from_texts(files: Mapping[str, data.TextFiles], encoder: Encoder | None) -> Benchmark:
+def from_texts(
+    files: Mapping[str, data.TextFiles], encoder: Encoder | None, pairs_only: bool = False
+) -> Benchmark:
     """FDU-MTL."""
     rows = []
     for domain, file in enumerate(files.values()):
@@ -89,78 +88,52 @@ def from_texts(files: Mapping[str, data.TextFiles], encoder: Encoder | None) -> 
             rows += [(text, label, domain, part) for text, label in zip(*labelled, strict=True)]
     texts, *marks = zip(*rows, strict=True)
     labels, domain_of, part_of = map(np.array, marks)
-    task, ngrams = text_task(texts, labels, domain_of, _splits(part_of), 2, encoder)
+    task, ngrams = text_task(texts, labels, domain_of, _splits(part_of), 2, encoder, pairs_only)
     seen = {texts[row] for row in task.splits.train}
     return Benchmark(task, list(files), {}, ngrams, np.array([text not in seen for text in texts]))
 
 
-def add_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("the paper's benchmarks, in place of a table").add_argument
-    add("--benchmark", choices=list(PAPER), help="run this one; --out then works as in its script")
-    add("--folds", nargs="+", metavar="K", help="for amazon: from 0 to 4 (default: all)")
-    add("--target", nargs="+", metavar="NAME", help="for msuda: a domain (default: each)")
-    add("--trials", type=number(int, 1), default=1, help="seeds to run (default: 1)")
+@dataclass(frozen=True)
+class Choice:
+    """Which benchmark, and which of its folds or targets."""
+
+    name: str
+    folds: Sequence[int] = range(data.FOLDS)
+    targets: Sequence[str] = ()  # none stands for all
+    encoder: str | None = None
+    pairs_only: bool = False  # leave out the word triples and the pairs with a gap
 
 
-def check_flags(parser: Parser, args: Namespace) -> None:
-    """Refuse a flag that would have no effect."""
-    uses: dict[str, list[str | None]] = {"folds": ["amazon"], "target": ["msuda"]}
-    uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
-    uses |= {flag: [None] for flag in ("test", "overwrite", *TABLE_FLAGS)}
-    if args.benchmark and args.files:
-        parser.error("give the files to train on, or --benchmark, but not both")
-    for flag, benchmarks in uses.items():
-        if getattr(args, flag) != parser.get_default(flag) and args.benchmark not in benchmarks:
-            where = (f"--benchmark {name}" if name else "your own table" for name in benchmarks)
-            parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
+def run_benchmark(learner: Learner, choice: Choice, plan: Plan) -> None:
+    """Train on every fold or target with every seed, and print the table."""
+    domains = data.domains_of(choice.name, plan.sample)
+    encoder = Encoder(choice.encoder, plan.device) if choice.encoder else None
+    cases: dict[str, Callable[[], Benchmark]]  # each makes its features
+    if choice.name == "fdu":
+        files = data.read_fdu(domains, plan.data, plan.sample)
+        digest = data.text_digest(files)
+        cases = {"": cache(partial(from_texts, files, encoder, choice.pairs_only))}
+    else:
+        parts = choice.folds if choice.name == "amazon" else choice.targets or domains
+        datasets = data.load_benchmark(choice.name, parts, domains, plan.data, plan.sample)
+        digest = datasets[0].digest
+        cases = {variant_name(d.variant): partial(from_counts, d, domains) for d in datasets}
+    settings = {"experiment": f"train {choice.name}", **learner.settings, **plan.record(digest)}
+    folder = Folder(plan.out, settings | {"encoder": encoder and encoder.fingerprint()}, domains)
 
-
-def run_benchmark(
-    train: Callable[[Task, Epochs], CountModel],
-    args: Namespace,
-    settings: Record,
-    device: torch.device,
-) -> None:
-    """Train on every fold or target with every seed, skipping finished runs; print the table."""
-    name = args.benchmark
-    options = data.FDU_DOMAINS if name == "fdu" else data.AMAZON_DOMAINS
-    domains = list(generated.DOMAINS if args.sample else options)
-    encoder = Encoder(args.encoder, device) if args.encoder else None
-    digest, loaders = _load(args, domains, encoder)
-    settings = {"experiment": f"train {name}", **settings, "dev_only": args.dev_only}
-    settings |= {"encoder": encoder and encoder.fingerprint(), "data_hash": digest[:16]}
-    folder = Folder(args.out, settings, domains)
-
-    def complete(label: str, seed: int, load: Callable[[], Benchmark]) -> Record:
-        run, benchmark = Epochs(label, seed, args.epochs, device, folder), load()
-        model = train(benchmark.task, run)
+    def complete(load: Callable[[], Benchmark], name: str, seed: int) -> Record:
+        run, benchmark = Epochs(name, seed, learner.epochs, plan.device, folder), load()
+        model = learner.train(benchmark.task, run)
         if benchmark.ngrams is None:
-            folder.save_weights(run.name, model, [])
-        elif args.out:
-            _save(model, benchmark.ngrams, encoder, domains, args.out / run.name)
-        return benchmark.result(model, run, args.dev_only)
+            folder.save_weights(name, model, [])
+        elif plan.out:
+            _save(model, benchmark.ngrams, encoder, domains, plan.out / name)
+        return benchmark.result(model, run, plan.dev_only)
 
-    seeds = range(args.seed, args.seed + args.trials)
-    runs = [(run_name(variant, seed), seed, load) for seed in seeds for variant, load in loaders]
-    complete_jobs(Job(folder, run[0], partial(complete, *run)) for run in runs)
-    print_table(folder, name)
-    if encoder and not args.sample:
+    run_trials(plan, Experiment(folder, cases, complete))
+    print(benchmark_table(folder.settings, folder.runs, domains, choice.name))
+    if encoder and not plan.sample:
         print("Our figures use a pretrained encoder; the paper's do not.")
-
-
-def _load(
-    args: Namespace, domains: Sequence[str], encoder: Encoder | None
-) -> tuple[str, list[tuple[Mapping[str, int | str], Callable[[], Benchmark]]]]:
-    """The data's hash and, for each fold or target, the function that makes its features."""
-    if args.benchmark == "fdu":
-        files = data.read_fdu(domains, args.data, args.sample)
-        return data.text_digest(files), [({}, cache(partial(from_texts, files, encoder)))]
-    folds = choose("--folds", args.folds, range(data.FOLDS))
-    targets = choose("--target", args.target, domains)
-    reviews = data.load_amazon(domains, args.data, args.sample)
-    amazon = args.benchmark == "amazon"
-    datasets = list(map(reviews.fold, folds) if amazon else map(reviews.adaptation, targets))
-    return datasets[0].digest, [(d.variant, partial(from_counts, d, domains)) for d in datasets]
 
 
 def _save(

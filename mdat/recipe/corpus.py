@@ -1,15 +1,15 @@
 """A user's tables, read and split: what `train.py` trains on, unless it runs a benchmark."""
 
 import hashlib
-from argparse import Namespace
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mdat.commands.table_flags import layout_from
 from mdat.errors import UserError
+from mdat.files.columns import Layout
 from mdat.files.examples import read_examples, sample_examples
 from mdat.losses import UNLABELLED
 from mdat.pretrained.encode import Encoder
@@ -18,39 +18,46 @@ from mdat.recipe.splits import hold_out
 from mdat.recipe.task import Task, text_task
 
 
-class Corpus:
-    """The rows that the flags name, and their splits. Prints what it read."""
+@dataclass(frozen=True)
+class Tables:
+    """What to train on. With no files, it is the generated sample."""
 
-    def __init__(self, args: Namespace) -> None:
-        layout = layout_from(args)
-        self.examples = sample_examples() if args.sample else read_examples(args.files, layout)
+    files: Sequence[Path]
+    layout: Layout
+    test: Path | None = None
+
+
+class Corpus:
+    """The tables' rows, and their splits. Prints what it read."""
+
+    def __init__(self, tables: Tables, seed: int) -> None:
+        layout = tables.layout
+        self.examples = read_examples(tables.files, layout) if tables.files else sample_examples()
         examples, own = self.examples, len(self.examples.texts)
         print(examples.describe())
         # Labels and domains that only a test file has are numbered after these.
         self.labels = examples.label_names.usual()
         self.domains = [str(name) for name in examples.domain_names.usual()]
-        self.columns, self.header = dict(examples.columns), not args.no_header
-        self.columns |= {"domain": ""} if args.no_domain else {}
-        if args.test:
-            self._add_test(args.test, args)
+        self.columns, self.header = dict(examples.columns), not layout.no_header
+        self.columns |= {"domain": ""} if layout.columns.get("domain") == "" else {}
+        if tables.test:
+            self._add_test(tables.test, layout)
         self.scored_domains = self.domains + [
             str(name) for name in examples.domain_names.usual()[len(self.domains) :]
         ]
         self.label_of, self.domain_of = np.array(examples.labels), np.array(examples.domains)
         given = len(examples.texts) - own
-        self.splits = hold_out(examples.texts, self.label_of, self.domain_of, args.seed, given)
+        self.splits = hold_out(examples.texts, self.label_of, self.domain_of, seed, given)
         print(self.splits.describe(), flush=True)
         if len(set(self.label_of[self.splits.train])) < 2:
             raise UserError("without the rows that repeat a test text, one class is left to learn")
         self.trained = np.unique(self.domain_of[self.splits.train])  # the domains with labels
 
-    def _add_test(self, path: Path, args: Namespace) -> None:
+    def _add_test(self, path: Path, layout: Layout) -> None:
         examples = self.examples
         own, notes = len(examples.texts), len(examples.notes)
         domain = self.domains[0] if len(self.domains) == 1 else path.stem
-        examples.read(path, replace(layout_from(args), trained=self.columns), domain).require(
-            "label"
-        )
+        examples.read(path, replace(layout, trained=self.columns), domain).require("label")
         if set(examples.labels[own:]) == {UNLABELLED}:
             raise UserError(f"{path}: no row has a label, so it cannot be the test set")
         print("\n".join(examples.notes[notes:]))

@@ -135,11 +135,9 @@ class CountModel(nn.Module):
         private_scale: float,
     ) -> None:
         super().__init__()
-        self.config: dict[str, Any] = dict(
-            features=features, encoded=encoded, domains=domains, classes=classes,
-            shared=shared, private=private, private_features=private_features, dropout=dropout,
-            private_scale=private_scale,
-        )  # fmt: skip
+        self.config: dict[str, Any] = dict(features=features, encoded=encoded, domains=domains)
+        self.config |= dict(classes=classes, shared=shared, private=private, dropout=dropout)
+        self.config |= dict(private_features=private_features, private_scale=private_scale)
         self.weighting = Weighting(features)
         self.register_buffer("mean", torch.zeros(encoded))
         self.register_buffer("spread", torch.ones(()))

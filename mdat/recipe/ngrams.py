@@ -3,15 +3,18 @@
 Saved models hold hashes from this file, so any change to them needs a new format version.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from mdat.fast.rows import Rows, offsets_of
 from mdat.names import normalise
+
+if TYPE_CHECKING:
+    from mdat.fast.rows import Rows
 
 BITS = 24  # of a hash; one more bit is set on character n-grams
 # Where a word n-gram's later words stand, counted from its first: pairs, triples, and pairs
@@ -21,10 +24,9 @@ CHARACTER_SIZES = 3, 4, 5
 BATCH_CHARACTERS = 100_000  # hashed at once
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # Thai and Lao, Tibetan, Myanmar, Khmer, kana, and the Chinese characters.
-UNSPACED = (
-    (0xE00, 0xEFF), (0xF00, 0xFFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF),
-    (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF),
-)  # fmt: skip
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
+)
 SPACE, LETTER, SINGLE = range(3)
 
 
@@ -33,6 +35,7 @@ class Ngrams:
 
     def __init__(self, hashes: np.ndarray, plain: bool = False) -> None:
         self.hashes, self.plain = hashes, plain
+        self._characters = bool(self.kinds.any())
         self._ids = np.zeros(2 << BITS, np.int32)  # each hash's position, plus one
         self._ids[hashes] = np.arange(1, len(hashes) + 1)
 
@@ -59,21 +62,22 @@ class Ngrams:
         """0 for each word n-gram, and 1 for each character one."""
         return self.hashes >> BITS
 
-    def count(self, texts: Sequence[str]) -> Rows:
-        """Each text's counts, capped at 255: five bytes an entry, as these fill the memory."""
-        parts, characters = [], bool(self.kinds.any())
+    def arrays(self, texts: Sequence[str]) -> tuple[np.ndarray, ...]:
+        """Ids, row offsets and counts up to 255: five bytes an entry, as these fill the memory."""
+        parts = [(np.empty(0, np.int32), np.zeros(1, np.int64), np.empty(0, np.uint8))]
         for batch in _batches(texts):
-            rows, hashes = _hash(batch, characters, self.plain)
+            rows, hashes = _hash(batch, self._characters, self.plain)
             ids = self._ids[hashes]
             pairs, counts = np.unique((rows << 32 | ids)[ids > 0], return_counts=True)
-            parts.append(
-                Rows(
-                    torch.from_numpy(pairs.astype(np.int32) - 1),
-                    offsets_of(np.bincount(pairs >> 32, minlength=len(batch))),
-                    torch.from_numpy(counts.clip(max=255).astype(np.uint8)),
-                )
-            )
-        return Rows.join(parts) if parts else Rows.from_lists([], [])
+            ends = parts[-1][1][-1] + np.bincount(pairs >> 32, minlength=len(batch)).cumsum()
+            parts.append((pairs.astype(np.int32) - 1, ends, counts.clip(max=255).astype(np.uint8)))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def count(self, texts: Sequence[str]) -> "Rows":
+        """`arrays`, for a network. Only this needs torch."""
+        from mdat.fast.rows import Rows
+
+        return Rows.from_arrays(*self.arrays(texts))
 
 
 def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
@@ -131,7 +135,7 @@ def _hash(texts: list[str], characters: bool, plain: bool) -> tuple[np.ndarray, 
 def _kind(code: int) -> int:
     if code == ord(" "):
         return SPACE
-    unspaced = any(low <= code <= high for low, high in UNSPACED)
+    unspaced = UNSPACED.match(chr(code))
     return SINGLE if unspaced or unicodedata.category(chr(code))[0] not in "LMN" else LETTER
 
 

@@ -18,9 +18,9 @@ SCORES = {
 
 def macro_f1(truth: np.ndarray, guess: np.ndarray) -> float:
     """In percent, over the classes that are present or predicted."""
-    either = np.bincount(np.concatenate([truth, guess]))
-    both = np.bincount(truth[truth == guess], minlength=len(either))
-    return float(100 * np.mean(2 * both[either > 0] / either[either > 0]))
+    from sklearn.metrics import f1_score  # slow to import
+
+    return float(100 * f1_score(truth, guess, average="macro"))
 
 
 def compare(

@@ -1,64 +1,58 @@
 """Runs `train.py` on a user's table: trains, scores beside the baseline, and saves the model."""
 
-from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from mdat import ranks
+from mdat import machine, ranks
 from mdat.errors import UserError, notice
 from mdat.pretrained.encode import Encoder
 from mdat.recipe import scores
-from mdat.recipe.corpus import Corpus
+from mdat.recipe.corpus import Corpus, Tables
 from mdat.recipe.count_model import CountModel
 from mdat.recipe.saved_model import MANIFEST, Model
-from mdat.recipe.task import Task
-from mdat.runs import folder as checkpoints
+from mdat.recipe.task import Learner, Task
 from mdat.runs.epochs import Epochs
-from mdat.runs.folder import Folder, Record
-from mdat.storage import write_json
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record, write
+from mdat.runs.trials import Plan
 
 
 def run_table(
-    train: Callable[[Task, Epochs], CountModel],
-    args: Namespace,
-    settings: Record,
-    device: torch.device,
+    learner: Learner, tables: Tables, plan: Plan, encoder_name: str | None, overwrite: bool
 ) -> None:
     if ranks.rank():
         notice("A table is one run, which rank 0 does.")
         return
-    check_out(args.out, args.overwrite)
-    corpus = Corpus(args)
-    encoder = Encoder(args.encoder, device) if args.encoder else None
-    settings = {"experiment": "train", **settings, "seed": args.seed, "data_hash": corpus.digest()}
-    settings["encoder"] = encoder and encoder.fingerprint()
+    check_out(plan.out, overwrite)
+    (seed,) = plan.seeds
+    corpus = Corpus(tables, seed)
+    encoder = Encoder(encoder_name, plan.device) if encoder_name else None
+    settings = {"experiment": "train", **learner.settings, "seed": seed, "sample": plan.sample}
+    settings |= {"data_hash": corpus.digest(), "encoder": encoder and encoder.fingerprint()}
 
-    name = f"seed-{args.seed}"
-    with resume_state(args.out, settings, name) as folder:
+    name = f"seed-{seed}"
+    with resume_state(plan.out, settings, name) as folder:
         task, ngrams = corpus.task(encoder)
         if len(task.splits.unlabelled):
             print(
                 f"Self-training on {len(task.guessed)} of the unlabelled rows; all count towards "
                 "the choice of n-grams and their idf."
             )
-        run = Epochs(name, args.seed, args.epochs, device, folder)
-        network = train(task, run)
-        split = "dev" if args.dev_only else "test"
+        run = Epochs(name, seed, learner.epochs, plan.device, folder)
+        network = learner.train(task, run)
+        split = "dev" if plan.dev_only else "test"
         results = evaluate(network, task, corpus, getattr(task.splits, split))
-        source = " of the generated sample" if args.sample else ""
+        source = " of the generated sample" if plan.sample else ""
         print(f"Percent on the {split} rows{source}; the baseline is tf-idf logistic regression")
         print(scores.table(results, corpus.scored_domains))
-        if args.out:
-            Model(network, ngrams, encoder, **corpus.description()).save(args.out)
-            history = run.history()
-            provenance = {key: history[key] for key in ("versions", "hardware")}
-            head = {"format": checkpoints.FORMAT, "settings": settings, "split": split}
-            write_json(args.out / "results.json", head | results | provenance | {"runs": [history]})
-            notice(f"Saved the model in {args.out}.")
+        if plan.out:
+            Model(network, ngrams, encoder, **corpus.description()).save(plan.out)
+            results |= machine.provenance(plan.device) | {"runs": [run.history()]}
+            write(plan.out / "results.json", settings, {"split": split} | results)
+            notice(f"Saved the model in {plan.out}.")
 
 
 def evaluate(network: CountModel, task: Task, corpus: Corpus, rows: np.ndarray) -> Record:

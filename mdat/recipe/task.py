@@ -1,7 +1,8 @@
 """What `train.py` trains on: rows as features, with their labels and splits, drawn in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from mdat.recipe.count_model import UNSEEN, CountModel, Inputs
 from mdat.recipe.ngrams import Ngrams
 from mdat.recipe.splits import Splits
 from mdat.runs.epochs import Epochs
+from mdat.runs.results import Record
 
 WORD_NGRAMS, CHARACTER_NGRAMS = 1 << 19, 1 << 17  # at most
 LONG_TEXT = 300  # characters; where the median text is longer, character n-grams add only time
@@ -58,6 +60,14 @@ class Task:
             yield self.inputs.take(rows).to(run.device), labels, targets
 
 
+class Learner(NamedTuple):
+    """How to train on a task, and what results.json says of that."""
+
+    train: Callable[[Task, Epochs], CountModel]
+    epochs: int
+    settings: Record
+
+
 def count_task(
     counts: Rows,
     kinds: np.ndarray,
@@ -89,11 +99,12 @@ def text_task(
     splits: Splits,
     classes: int,
     encoder: Encoder | None,
+    pairs_only: bool = False,
 ) -> tuple[Task, Ngrams]:
     """Texts as features. No development or test row has a say in which n-grams count."""
     seen = [texts[row] for row in np.random.RandomState(0).permutation(splits.seen)]
-    short = np.median([len(text) for text in seen]) <= LONG_TEXT
-    ngrams = Ngrams.fit(seen[:VOCABULARY_ROWS], WORD_NGRAMS, CHARACTER_NGRAMS if short else 0)
+    short = bool(np.median([len(text) for text in seen]) <= LONG_TEXT)
+    ngrams = Ngrams.fit(seen[:VOCABULARY_ROWS], WORD_NGRAMS, CHARACTER_NGRAMS * short, pairs_only)
     if not len(ngrams.hashes):
         raise UserError("the texts hold no words")
     task = count_task(ngrams.count(texts), ngrams.kinds, labels, domain_of, splits, classes)

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from mdat import machine
 from mdat.errors import UserError, notice
-from mdat.runs.folder import Folder, Record
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
 
 Item = TypeVar("Item")
 Part = nn.Module | torch.optim.Optimizer
@@ -30,6 +31,7 @@ class Epochs:
         self.step, self.seconds = 0, 0.0
         self.patience: int | None = None  # stop once this many epochs have brought no better score
         self._losses: list[Tensor] = []
+        self._begun = time.perf_counter()
 
     def iterate(
         self,
@@ -70,18 +72,24 @@ class Epochs:
                     notice(self._epoch_line(epoch + 1))
         model.load_state_dict(self.best["weights"])
 
+    def fit(self, model: nn.Module, solve: Callable[[], Record]) -> None:
+        """In place of epochs, for a model that `solve` fits in one go. It returns what it chose."""
+        self.best = solve()
+        self.seconds = time.perf_counter() - self._begun
+
     def record(self, j_c: Tensor, j_d: Tensor) -> None:
         """Keep a step's losses. They are read once an epoch, as reading waits for the GPU."""
         self._losses.append(torch.stack([j_c.detach(), j_d.detach()]))
 
     def history(self) -> Record:
         """How the training went, and on what, as `results.json` holds it."""
+        chosen = {key: value for key, value in self.best.items() if key != "weights"}
+        if scores := self.curves["dev_accuracy"]:
+            chosen |= {"dev_accuracy": scores[chosen["epoch"] - 1], "curves": self.curves}
         return {
             "name": self.name,
             "seed": self.seed,
-            "epoch": self.best["epoch"],
-            "dev_accuracy": self.curves["dev_accuracy"][self.best["epoch"] - 1],
-            "curves": self.curves,
+            **chosen,
             "seconds": round(self.seconds, 1),
             "peak_memory_mb": machine.peak_memory_mb(),
             **machine.provenance(self.device),

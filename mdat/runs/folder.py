@@ -1,23 +1,17 @@
 """The `--out` folder: results, checkpoints and selected weights (docs/formats.md)."""
 
 import json
-import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
 from mdat import ranks
 from mdat.errors import UserError
 from mdat.runs.report import summarise
-from mdat.storage import atomic_write, write_json
-
-FORMAT = 1
-Record = dict[str, Any]
+from mdat.runs.results import Record, current, read, write
 
 
 class Folder:
@@ -93,7 +87,7 @@ class Folder:
         self._write(f"{name}.checkpoint.pt", {"state": state})
 
     def save_weights(self, name: str, model: nn.Module, vocabulary: list[str]) -> None:
-        """The model's `kind` names its class for `mdat.weights`, and `config` the arguments."""
+        """The model's `kind` names its class for `weights.py`, and `config` the arguments."""
         built = {"model": getattr(model, "kind", None), "config": getattr(model, "config", {})}
         weights = {key: value.cpu() for key, value in model.state_dict().items()}
         self._write(f"{name}.pt", built | {"weights": weights, "vocabulary": vocabulary})
@@ -111,26 +105,16 @@ class Folder:
         self._write("results.json", summary | {"runs": self.runs})
 
     def _write(self, name: str, content: Record) -> None:
-        if self.path is None:
-            return
-        content = {"format": FORMAT, "settings": self.settings} | content
-        try:
-            if name.endswith(".json"):
-                write_json(self.path / name, content)
-            else:
-                with atomic_write(self.path / name) as file:
-                    torch.save(content, file)
-        except (OSError, RuntimeError) as error:  # torch.save turns the first into the second
-            cause = error.__context__ if isinstance(error, RuntimeError) else error
-            raise UserError(f"could not write {self.path / name}: {cause or error}") from None
+        if self.path is not None:
+            write(self.path / name, self.settings, content)
 
     def _read(self, path: Path, key: str) -> Record:
         content = read(path, key)
-        stored = content["settings"]
+        stored, now = current(content["settings"]), current(self.settings)
         changes = [
-            f"{name} was {stored.get(name)}, now {self.settings.get(name)}"
-            for name in stored | self.settings
-            if stored.get(name) != self.settings.get(name)
+            f"{name} was {stored.get(name)}, now {now.get(name)}"
+            for name in stored | now
+            if stored.get(name) != now.get(name)
         ]
         if len(changes) == 1 and changes[0].startswith("data_hash "):
             raise UserError(
@@ -144,21 +128,3 @@ class Folder:
                 "use those, delete that folder, or pass another --out"
             )
         return content
-
-
-def read(path: Path, key: str) -> Record:
-    """One of the folder's files, which must hold `key`. No code in the file is run."""
-    with path.open("rb") as file:
-        try:
-            if path.suffix == ".json":
-                content = json.load(file)
-            else:
-                content = torch.load(file, map_location="cpu", weights_only=True)
-            if content["format"] > FORMAT:
-                raise UserError(f"{path} is from a newer mdat (format {content['format']})")
-            if isinstance(content["settings"], dict) and key in content:
-                return content
-        except (ValueError, LookupError, TypeError, RuntimeError, EOFError, OSError,
-                pickle.UnpicklingError):  # fmt: skip
-            pass
-    raise UserError(f"{path} is damaged, or is not mdat's file of {key}: restore or move it")

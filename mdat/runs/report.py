@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from mdat.align import align
+from mdat.corpora.published import PAPER
 
 HEADINGS = {
     "source_only_accuracy": "source only",
@@ -56,6 +57,17 @@ def table(summary: Mapping[str, Any], paper: Mapping[str, float], source: str = 
             line += [f"{cited[name]:.2f}", f"{values['accuracy'] - cited[name]:+.2f}"]
         lines.append(line + ["-"] * (len(lines[0]) - len(line)))
     return align(lines)
+
+
+def benchmark_table(
+    settings: Mapping[str, Any], runs: Sequence[dict], domains: Sequence[str], benchmark: str
+) -> str:
+    source = "generated sample data" if settings["sample"] else "the benchmark"
+    names = ", ".join(run["name"] for run in runs)
+    head = f"{settings['experiment']} on {source}: accuracy in percent, over {names}\n"
+    if settings["dev_only"] and "target" in runs[0]:
+        head += "Each target's figure is that of its sources' development rows.\n"
+    return head + table(summarise(runs, domains), {} if settings["sample"] else PAPER[benchmark])
 
 
 def average(summary: Mapping[str, Any]) -> dict[str, Any]:

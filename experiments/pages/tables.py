@@ -1,16 +1,9 @@
-"""Rebuilds the manual's tables, and its plots, from the committed result files.
+"""The manual's tables, from the committed result files."""
 
-python -m experiments.pages
-
-A table stands between the lines `<!-- table: NAME -->` and `<!-- end -->`.
-"""
-
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-import train_office
 from experiments import (
     ablation,
     alignment,
@@ -22,15 +15,13 @@ from experiments import (
     sensitivity,
     speed,
 )
-from experiments.study import Method
-from mdat.corpora.published import PAPER
+from experiments.methods.contract import Method
+from mdat.corpora.published import PAPER, SLIDES
 from mdat.runs import report
-from mdat.runs.folder import Record, read
+from mdat.runs.results import Record, read
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLE = re.compile(r"(?<=<!-- table: )(\S+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
 Lines = Sequence[Sequence[str]]
 
 
@@ -107,33 +98,6 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "limits": lambda: speed.limits_table(timings()),
     "ingredients": lambda: ingredients.table(RESULTS / "ingredients"),
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
-    "office": lambda: beside(
-        {"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, train_office.SLIDES
-    ),
+    "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),
 }
-
-
-def rebuilt(page: str) -> str:
-    def markdown(found: re.Match[str]) -> str:
-        head, *body = (f"| {' | '.join(line)} |\n" for line in TABLES[found[1]]())
-        rule = "|---" * (head.count("|") - 1) + "|\n"
-        table = f"{head}{rule}{''.join(body)}".replace("+-", "±").replace("*", r"\*")
-        return f"{found[1]} -->\n{table}"
-
-    return TABLE.sub(markdown, page)
-
-
-def main() -> None:
-    for page in PAGES:
-        page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
-    gamma.plot(load("gamma")["runs"], RESULTS / "gamma" / "curves.png")
-    sensitivity.plot(
-        sweeps(), RESULTS / "evidence/sensitivity.png", "Amazon: test accuracy, in percent"
-    )
-    drawn = {m: runs[0] for m, runs in evidence("amazon", alignment.METHODS, "projection").items()}
-    alignment.plot(drawn, RESULTS / "evidence/alignment.png", "Amazon")
-
-
-if __name__ == "__main__":
-    main()

@@ -4,7 +4,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from mdat.runs.folder import read
+from mdat.runs.results import read
 
 NETWORKS = {  # by their `kind`; only the one that a file needs is imported
     "cnn": "mdat.models:SharedPrivateCNN",

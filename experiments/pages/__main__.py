@@ -1,0 +1,3 @@
+from experiments.pages import main
+
+main()

@@ -1,0 +1,41 @@
+"""The flags of `train.py` that choose a table or a benchmark."""
+
+from argparse import Namespace
+
+from mdat import data
+from mdat.commands.table_flags import TABLE_FLAGS, layout_from
+from mdat.corpora.published import PAPER
+from mdat.flags import Parser, choose, number
+from mdat.recipe.benchmarks import Choice
+from mdat.recipe.corpus import Tables
+
+
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("the paper's benchmarks, in place of a table").add_argument
+    add("--benchmark", choices=list(PAPER), help="run this one; --out then works as in its script")
+    add("--folds", nargs="+", metavar="K", help="for amazon: from 0 to 4 (default: all)")
+    add("--target", nargs="+", metavar="NAME", help="for msuda: a domain (default: each)")
+    add("--trials", type=number(int, 1), default=1, help="seeds to run (default: 1)")
+
+
+def check_flags(parser: Parser, args: Namespace) -> None:
+    """Refuse a flag that would have no effect."""
+    uses: dict[str, list[str | None]] = {"folds": ["amazon"], "target": ["msuda"]}
+    uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
+    uses |= {flag: [None] for flag in ("test", "overwrite", *TABLE_FLAGS)}
+    if args.benchmark and args.files:
+        parser.error("give the files to train on, or --benchmark, but not both")
+    for flag, benchmarks in uses.items():
+        if getattr(args, flag) != parser.get_default(flag) and args.benchmark not in benchmarks:
+            where = (f"--benchmark {name}" if name else "your own table" for name in benchmarks)
+            parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
+
+
+def tables_from(args: Namespace) -> Tables:
+    return Tables(() if args.sample else args.files, layout_from(args), args.test)
+
+
+def choice_from(args: Namespace) -> Choice:
+    folds = choose("--folds", args.folds, range(data.FOLDS))
+    targets = choose("--target", args.target, data.domains_of(args.benchmark, args.sample))
+    return Choice(args.benchmark, folds, targets, args.encoder)

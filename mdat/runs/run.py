@@ -1,0 +1,75 @@
+"""One run of a paper's script, and the experiment that repeats it for each fold and seed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
+from typing import Any, Generic
+
+import torch
+from torch import nn
+
+from mdat.data import Batches, Dataset
+from mdat.fast.rows import Batch
+from mdat.runs import report
+from mdat.runs.epochs import Epochs, Part
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.scoring import run_record, score, variant_name
+from mdat.runs.settings import S
+from mdat.runs.trials import CPU, Experiment, Plan, run_trials
+
+
+class Run(Epochs, Generic[S]):
+    """One seed on one dataset. A script's `train` builds a model and loops over `steps`."""
+
+    def __init__(
+        self, dataset: Dataset, settings: S, seed: int, folder: Folder, device: torch.device = CPU
+    ) -> None:
+        name = variant_name(dataset.variant | {"seed": seed})
+        super().__init__(name, seed, settings.epochs, device, folder)
+        self.dataset, self.settings = dataset, settings
+
+    def steps(
+        self, batch_size: int, model: nn.Module, *others: Part
+    ) -> Iterator[tuple[float, Batch]]:
+        """Every step's share of the training done, and its batch. See `Epochs.iterate`."""
+        draw = Batches(self.dataset, batch_size, self.seed, self.device)
+        length = self.dataset.steps_per_epoch(batch_size)
+        return self.iterate(length, draw, lambda: fmean(self._dev(model).values()), model, *others)
+
+    def result(self, model: nn.Module, dev_only: bool = False) -> Record:
+        """The finished run as `results.json` holds it. Only this reads test rows."""
+        dev = self._dev(model)
+        test = {
+            domain: None if dev_only else score(model, domain, split)
+            for domain, split in self.dataset.test.items()
+        }
+        history = self.history() | {"dev_accuracy": round(fmean(dev.values()), 4)}
+        return run_record(self.dataset.variant, history, dev, test)
+
+    def _dev(self, model: nn.Module) -> dict[str, float]:
+        """In adaptation, the sources' rows are scored as the target's will be."""
+        target = str(self.dataset.variant.get("target", ""))
+        splits = self.dataset.dev.items()
+        return {d: score(model, target or d, split)["accuracy"] for d, split in splits}
+
+
+def run_script(
+    name: str,
+    train: Callable[[Run[S]], Any],
+    datasets: Sequence[Dataset],
+    settings: S,
+    plan: Plan,
+    domains: Sequence[str],
+) -> None:
+    """Train on every dataset with every seed, and print the table."""
+    recorded = {"experiment": name, **settings.record(), "domains": domains, "seed": plan.seeds[0]}
+    folder = Folder(plan.out, recorded | plan.record(datasets[0].digest), domains)
+
+    def complete(dataset: Dataset, name: str, seed: int) -> Record:
+        run = Run(dataset, settings, seed, folder, plan.device)
+        model = train(run)
+        folder.save_weights(name, model, dataset.vocabulary)
+        return run.result(model, plan.dev_only)
+
+    run_trials(plan, Experiment(folder, {variant_name(d.variant): d for d in datasets}, complete))
+    print(report.benchmark_table(folder.settings, folder.runs, domains, name))
