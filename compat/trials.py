@@ -1,3 +1,4 @@
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -40,7 +41,8 @@ class Run(run.Run):
         counts = next(iter(self.dataset.unlabelled.values())).counts is not None
         name = "msuda" if "target" in self.dataset.variant else "train_amazon"
         name = name if counts else "train_fdu"
-        script = import_module(f"mdat.{name}" if __package__ else name)
+        script = sys.modules.get(name)  # the program may have changed its constants
+        script = script if hasattr(script, "settings") else import_module(f"mdat.{name}")
         given = vars(self.args) | {"vectors": WordVectors(getattr(self.args, "embeddings", None))}
         own = script.settings()
         return replace(own, **{f.name: given[f.name] for f in fields(own) if f.name in given})

@@ -48,7 +48,8 @@ def read(path: Path, key: str) -> Record:
 
 def current(settings: Record) -> Record:
     """Stored settings as this release states them, for comparing with a command's."""
-    unused = {"strengths", "dense_adam" if "vectors" in settings else ""}  # by mSDA, by the CNN
+    # The studies of format 1's release also recorded these, which their methods never read.
+    unused = {"strengths", "embeddings", "dense_adam" if "vectors" in settings else ""}
     return {name: value for name, value in settings.items() if name not in unused}
 
 
