@@ -1,5 +1,2 @@
-import sys
-
+from mdat.files.cells import NUMBER as NUMBER
 from mdat.files.output import *
-
-sys.modules[__name__] = sys.modules["mdat.files.output"]

@@ -1,5 +1,3 @@
-import sys
-
+from mdat.files.reader import DELIMITERS as DELIMITERS
+from mdat.files.reader import HEAD as HEAD
 from mdat.files.tables import *
-
-sys.modules[__name__] = sys.modules["mdat.files.tables"]

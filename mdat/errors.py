@@ -1,5 +1,6 @@
 """The one error that a user can mend, and how a command reports it."""
 
+import errno
 import io
 import os
 import sys
@@ -28,12 +29,32 @@ def one_line_errors() -> Iterator[None]:
     try:
         with redirect_stdout(io.StringIO()) if ranks.rank() else nullcontext():  # one table in all
             yield
-    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise SystemExit(141) from None
-    except (UserError, OSError) as error:
-        notice(f"error: {error}")
-        raise SystemExit(2) from None
-    except KeyboardInterrupt:
-        notice("Interrupted. Training with --out resumes when the same command is repeated.")
-        raise SystemExit(130) from None
+        sys.stdout.flush()
+    except (Exception, KeyboardInterrupt) as error:
+        if (ending := _ending(error)) is None:
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError:  # it would fail again, and aloud, as Python exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if ending[1]:
+            notice(ending[1])
+        raise SystemExit(ending[0]) from None
+
+
+def _ending(error: BaseException) -> tuple[int, str] | None:
+    """The exit status and the message, unless it is a bug."""
+    cause: BaseException | None = error
+    while cause:  # libraries wrap these two in errors of their own
+        if isinstance(cause, KeyboardInterrupt):
+            return (
+                130,
+                "Interrupted. Training with --out resumes when the same command is repeated.",
+            )
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            place = f" at {cause.filename}" if cause.filename else ""
+            return 2, f"error: the disk is full{place}; free some space, and repeat the command"
+        cause = cause.__context__
+    if isinstance(error, BrokenPipeError):  # the reader of our output, such as `head`, has gone
+        return 141, ""
+    return (2, f"error: {error}") if isinstance(error, UserError | OSError) else None

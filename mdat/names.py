@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 Value = str | int | float | bool  # a label or a domain, as the user gave it
+UNLABELLED = -100  # as in losses.py, which would bring torch with it
 
 
 def normalise(text: str) -> str:

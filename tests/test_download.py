@@ -21,6 +21,7 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "ADDRESSES", {})
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def server(monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests += 1
-            self.send_response(server.status)
+            self.send_response(server.first.pop() if server.first else server.status)
             self.send_header("Content-Length", str(server.length))
             self.end_headers()
             self.wfile.write(server.body)
@@ -38,7 +39,7 @@ def server(monkeypatch):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body = 0, 200, BODY
-        server.length = len(BODY)
+        server.length, server.first = len(BODY), []
         download.ADDRESSES["amazon"] = f"http://127.0.0.1:{server.server_port}/"
         digests = {"amazon/file": hashlib.sha256(BODY).hexdigest()}
         monkeypatch.setattr(download, "checksums", lambda: digests)
@@ -69,6 +70,16 @@ def test_a_failed_transfer_leaves_nothing_and_the_next_works(server, tmp_path, s
     assert list((tmp_path / "amazon").iterdir()) == []
     server.status, server.body = 200, BODY
     assert fetch() == BODY
+
+
+def test_a_passing_fault_is_tried_again_but_a_missing_file_is_not(server, tmp_path, capsys):
+    server.first = [404]
+    with pytest.raises(UserError):
+        fetch()
+    assert server.requests == 1
+    server.first = [503, 429, 500]
+    assert (fetch(), server.requests) == (BODY, 5)
+    assert capsys.readouterr().err.count("again") == 3
 
 
 def test_offline_the_message_gives_the_address_the_flag_and_the_sample(refusal):
@@ -124,4 +135,4 @@ def test_office_is_unpacked_from_an_archive_only_if_its_images_match(
     server.body, server.length = good, len(good)
     for _ in range(2):
         assert images.load_office(None)["D"].paths[0].read_text() == "dslr"
-    assert server.requests == 4 and [path.name for path in tmp_path.iterdir()] == ["office31"]
+    assert server.requests == 7 and [path.name for path in tmp_path.iterdir()] == ["office31"]

@@ -1,8 +1,12 @@
 """Finds a benchmark's files: in the user's folder, or downloaded from a pinned commit."""
 
+import itertools
 import logging
 from collections.abc import Sequence
+from email.message import Message
 from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
 
 import pooch
 from tqdm import tqdm
@@ -18,7 +22,8 @@ ADDRESSES = {
     "office31": "https://github.com/syorami/DDC-transfer-learning"
     "/archive/9090f7fdd7c149c6158c5145b516abee97bb0944.tar.gz",
 }
-TIMEOUT = (2, 10)  # seconds to connect, and of silence during a transfer
+TIMEOUT = (15, 60)  # seconds to connect, and of silence during a transfer
+RETRIES = 3  # after waits of 1, 2 and 3 seconds
 
 
 def checksums() -> dict[str, str]:
@@ -52,8 +57,21 @@ def locate(benchmark: str, names: Sequence[str], data: Path | None) -> Path:
 def fetch(address: str, digest: str | None, path: Path, progress: bool = False) -> Path:
     """Pooch keeps a file only when it has arrived whole, with the right checksum."""
     pooch.get_logger().setLevel(logging.WARNING)
-    downloader = pooch.HTTPDownloader(progress, timeout=TIMEOUT)
-    return Path(pooch.retrieve(address, digest, path.name, path.parent, downloader=downloader))
+    tries = itertools.count()
+
+    def downloader(*arguments: Any) -> None:
+        if next(tries):
+            notice(f"Trying {address} again.")
+        try:
+            pooch.HTTPDownloader(progress, timeout=TIMEOUT)(*arguments)
+        except OSError as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if status in (401, 403, 404, 410):  # for good; pooch retries only requests' errors
+                raise HTTPError(address, status, "refused", Message(), None) from None
+            raise
+
+    files = pooch.Pooch(path.parent, "", {path.name: digest}, {path.name: address}, RETRIES)
+    return Path(files.fetch(path.name, downloader=downloader))
 
 
 def _matches(path: Path, digest: str) -> bool:

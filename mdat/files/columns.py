@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,7 +24,10 @@ Records = Sequence[tuple[int, list[str]]]  # line numbers and fields
 
 @dataclass(frozen=True)
 class Layout:
-    """What is known of a file beforehand; the rest is worked out."""
+    """What is known of a file beforehand; the rest is worked out.
+
+    Columns that are joined to the text have the roles "text2", "text3" and so on.
+    """
 
     columns: dict[str, str] = field(default_factory=dict)  # a name or number by role; "" is none
     no_header: bool = False
@@ -32,12 +35,24 @@ class Layout:
     delimiter: str | None = None
     trained: dict[str, str] = field(default_factory=dict)  # a model's names, tried first
     trained_header: bool = True
+    sheet: str | None = None  # of a workbook: a name, or a number from 1
+    unlabelled: str | None = None  # a label that stands for none
+    quotes: bool = True  # False makes every quote an ordinary character
+    lenient: bool = False  # for prediction: cut a long text, and ignore a list of labels
 
 
 class Shape(NamedTuple):
     delimiter: str
     header_line: int | None
     names: list[str]  # with no header: "1", "2" and so on
+
+
+def flag_of(role: str) -> str:
+    return role.rstrip("0123456789")
+
+
+def text_roles(roles: Iterable[str]) -> list[str]:
+    return sorted((role for role in roles if flag_of(role) == "text"), key=lambda r: (len(r), r))
 
 
 def find_roles(columns: Sequence[str], layout: Layout, where: str) -> dict[str, str]:
@@ -47,15 +62,18 @@ def find_roles(columns: Sequence[str], layout: Layout, where: str) -> dict[str, 
         free = [column for column in matches if column not in found.values()]
         if role in found or not (free or role in layout.columns):
             continue
+        flag = flag_of(role)
         if not free:
-            raise UserError(f"{where}: --{role} names {matches[0]!r}, and so does another flag")
+            raise UserError(f"{where}: --{flag} names {matches[0]!r}, and so does another flag")
         if len(free) > 1:
             choices = " or ".join(f"{name!r} ({columns.index(name) + 1})" for name in free)
-            raise UserError(f"{where}: the {role} could be {choices}; choose one with --{role}")
+            raise UserError(f"{where}: the {flag} could be {choices}; choose one with --{flag}")
         found[role] = free[0]
     if list(columns) == ["1"] and not found and "text" not in layout.columns:
         return {"text": "1"}
-    return {role: found[role] for role in USUAL_NAMES if role in found}
+    if "text" not in found and "text" not in layout.columns and (parts := text_roles(found)):
+        found["text"] = found.pop(parts[0])  # the file has only some of a model's text columns
+    return {role: found[role] for role in (*text_roles(found), *USUAL_NAMES) if role in found}
 
 
 def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
@@ -66,7 +84,7 @@ def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
     delimiter, width = _likeliest_delimiter(parsed, several=asked > 1 or len(parsed) == 1)
     records = parsed.get(delimiter) or [(n, [d.join(f)]) for d in parsed for n, f in parsed[d][:1]]
     if layout.trained_header and not layout.no_header:  # the first full record, under any title
-        full = (r for r in records if len(r[1]) == width and sum(map(bool, r[1])) > width / 2)
+        full = (r for r in records if len(r[1]) == width and _is_full(r[1]))
         return Shape(delimiter, *next(full, records[0]))
     # Unlabelled rows may lack their last, empty field, and they may be most of the rows.
     width = max(width, min(asked, max(len(fields) for _, fields in records)))
@@ -76,7 +94,8 @@ def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
 def _candidates(columns: Sequence[str], layout: Layout) -> Iterator[tuple[int, str, list[str]]]:
     """Every way that a role could match: how unsure it is, the role, and the columns."""
     simple = [_simple(column) for column in columns]
-    for role, usual in USUAL_NAMES.items():
+    joined = text_roles(layout.columns if "text" in layout.columns else layout.trained)
+    for role, usual in (dict.fromkeys(joined, "") | USUAL_NAMES).items():
         asked = layout.columns.get(role, "")
         known = layout.columns.get(role, layout.trained.get(role))
         if asked.isdecimal() and 1 <= int(asked) <= len(columns):
@@ -87,7 +106,7 @@ def _candidates(columns: Sequence[str], layout: Layout) -> Iterator[tuple[int, s
         if role not in layout.columns and known != "":
             # New text often comes without its label, and then "category" is not the label.
             surest = usual.split(";")[: 2 if layout.trained and role != "text" else None]
-            groups += [names.split() for names in surest]
+            groups += [names.split() for names in surest if names]
         for rank, names in enumerate(groups):
             if matches := [c for c, name in zip(columns, simple, strict=True) if name in names]:
                 yield rank, role, matches
@@ -101,20 +120,85 @@ def _named_header(parsed: Mapping[str, Records], layout: Layout) -> Shape | None
     """The record that best names the columns, if any does."""
     asked = {role: name for role, name in layout.columns.items() if not name.isdecimal()}
     by_name = Layout(asked, trained=layout.trained if layout.trained_header else {})
-    best: tuple[tuple[int, ...], Shape | None] = ((), None)
+    likeliest, found = _likeliest_delimiter(parsed), list[_Header]()
     for delimiter, records in parsed.items():
         for line, fields in records[: TITLE_ROWS if layout.trained_header else 1]:
             ranks: dict[str, int] = {}
-            for rank, role, _ in _candidates(fields, by_name):
-                ranks.setdefault(role, rank)
+            for rank, role, _ in sorted(_candidates(fields, by_name)):
+                ranks.setdefault(flag_of(role), rank)
             # A lone word such as "Reviews" is a header only if no other delimiter fits the rows.
             alone = len(fields) == 1 and ranks.get("text", 0) > 1
-            if alone and _likeliest_delimiter(parsed)[0] in "\t;|":
-                continue
-            merit = len(ranks), -ranks.get("text", 9), -line, len(fields)
-            if ("text" in ranks or len(ranks) > 1) and merit > best[0]:
-                best = merit, Shape(delimiter, line, fields)
-    return best[1]
+            if ("text" in ranks or len(ranks) > 1) and not (alone and likeliest[0] in "\t;|"):
+                merit = len(ranks), -ranks.get("text", 9), -line, len(fields)
+                texts = (m for _, role, m in _candidates(fields, by_name) if role == "text")
+                column = fields.index(next(texts, fields)[0])
+                found.append(_Header(merit, Shape(delimiter, line, fields), line, column))
+    headers = (one for one in found if not _is_a_row(one, found, parsed, likeliest))
+    return best.shape if (best := max(headers, key=lambda one: one.merit, default=None)) else None
+
+
+class _Header(NamedTuple):
+    merit: tuple[int, ...]  # first, how many roles it names
+    shape: Shape
+    line: int
+    column: int  # that of the text
+
+
+def _is_a_row(
+    one: _Header,
+    found: Sequence[_Header],
+    parsed: Mapping[str, Records],
+    likeliest: tuple[str, int],
+) -> bool:
+    """Whether a record lies inside a table that began above it, and only happens to say "text"."""
+    delimiter, _, names = one.shape
+    rivals = [other for other in found if other.line < one.line and other.merit[0] >= one.merit[0]]
+    if len(names) == 1:
+        others = found if one.merit[1] < -1 else rivals  # "Reviews" may be a title, too
+        wide = (o.shape for o in others if not is_spaced(o.shape.names))
+        if any((shape.delimiter, len(shape.names)) == likeliest for shape in wide):
+            return True
+        lines = [line for line, _ in parsed[delimiter] if line < one.line]  # a title is short,
+        return bool(rivals) and len(lines) > (1 if one.line - 1 in lines else 3)  # or stands apart
+    alike = {line: fields for line, fields in parsed[delimiter] if len(fields) == len(names)}
+    above = {
+        line
+        for line, fields in alike.items()
+        if line < one.line and _is_full(fields) and is_spaced(fields) <= is_spaced(names)
+    }
+    rivals = [other for other in rivals if other.line in above]
+    apart = one.line - 1 not in alike and one.line + 1 in alike
+    if not above or ((one.merit[0] > 1 or apart) and not rivals):
+        return False
+    rows = (fields for line, fields in alike.items() if line in above or line > one.line)
+    columns = list(zip(*(fields for fields in rows if fields != names), strict=True))
+    sizes = [(sum(len(cell.split()) for cell in c), len("".join(c))) for c in columns]
+    return (
+        not columns
+        or sizes[one.column] < max(sizes)  # the texts are in another column
+        or any(other.column == one.column for other in rivals)
+        or any(map(str.isdecimal, names))
+        or any(name and name in columns[n] for n, name in enumerate(names) if n != one.column)
+    )
+
+
+def _is_full(fields: Sequence[str]) -> bool:
+    return sum(map(bool, fields)) > len(fields) / 2
+
+
+def is_spaced(fields: Sequence[str]) -> bool:
+    """Whether a space follows a delimiter, as it does in a sentence."""
+    return any(field[:1] == " " for field in fields[1:])
+
+
+def is_prose(parsed: Mapping[str, Records]) -> bool:
+    """Whether no delimiter divides most lines in a way that punctuation would not."""
+    for delimiter, records in parsed.items():
+        split = (f for _, f in records if len(f) > 1 and (delimiter == "\t" or not is_spaced(f)))
+        most = max(Counter(map(len, split)).values(), default=0)
+        if most > (0.3 if delimiter == "\t" else 0.7) * len(records):
+            return False
+    return True
 
 
 def _likeliest_delimiter(parsed: Mapping[str, Records], several: bool = False) -> tuple[str, int]:

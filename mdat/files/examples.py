@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from mdat.align import align
 from mdat.corpora import generated
 from mdat.errors import UserError
+from mdat.files import checks
 from mdat.files.columns import Layout
-from mdat.files.tables import Table, open_table
-from mdat.losses import UNLABELLED
-from mdat.names import Value, canonical
+from mdat.files.sources import has_more_lines, stem
+from mdat.files.tables import MULTI_LABEL, Table, open_table
+from mdat.names import UNLABELLED, Value, canonical
 
 LIMITS = {"label": 1000, "domain": 1000}  # different values of each
+MAX_ROWS, MAX_TEXT = 5_000_000, 5_000_000_000  # rows, and characters, in all the files
+SAMPLED = 500  # rows of a file that its unused columns are judged by
 SHOWN_LABELS = 8  # with more, labels are listed apart from domains
 
 
@@ -56,38 +57,66 @@ class Examples:
     domain_names: Names = field(default_factory=lambda: Names("domain"))
     columns: dict[str, str] = field(default_factory=dict)  # by role, for the model to remember
     notes: list[str] = field(default_factory=list)  # what was read from each file, and skipped
+    files: list[str] = field(default_factory=list)  # where each row came from; "" if from no file
+    lines: list[int] = field(default_factory=list)  # the line on which it starts, from 1
 
-    def add(self, text: str, label: Value | None, domain: Value, where: str = "") -> None:
+    def add(
+        self,
+        text: str,
+        label: Value | None,
+        domain: Value,
+        where: str = "",
+        file: str = "",
+        line: int = 0,
+    ) -> None:
         self.texts.append(text)
+        self.files.append(file)
+        self.lines.append(line)
         self.labels.append(UNLABELLED if label is None else self.label_names.add(label, where))
         self.domains.append(self.domain_names.add(domain, where))
 
     def read(self, path: Path, layout: Layout, domain: str) -> Table:
         """Add a file's rows. They are in `domain` if the file has no domain column."""
-        start, first_lines = len(self.texts), dict[str, int]()
+        start, size, sample = len(self.texts), sum(map(len, self.texts)), list[dict]()
         with open_table(path, layout) as table:
             for row in table:
                 missing = "no domain" if "domain" in table.roles and row.domain is None else ""
                 if reason := missing if row.text else "no text":
                     table.skipped[reason] += 1
-                    first_lines.setdefault(reason, row.line)
+                    table.first_lines.setdefault(reason, row.line)
                     continue
                 named = domain if row.domain is None else row.domain
-                self.add(row.text, row.label, named, f"{path}, line {row.line}")
+                self.add(
+                    row.text, row.label, named, f"{path}, line {row.line}", table.name, row.line
+                )
+                if len(sample) < SAMPLED:
+                    sample.append(row.cells)
+                elif len(self.texts) - start == 100 * SAMPLED and _is_too_long(path, table, start):
+                    raise _over_limit(path, f"{MAX_ROWS:,} rows")  # now, and not in a minute
+                if len(self.texts) > MAX_ROWS:
+                    raise _over_limit(path, f"{MAX_ROWS:,} rows")
+                if (size := size + len(row.text)) > MAX_TEXT:
+                    raise _over_limit(path, f"{MAX_TEXT:,} characters")
         if len(self.texts) == start:
-            lacking = "both a text and a domain" if "no domain" in first_lines else "a text"
+            lacking = "both a text and a domain" if table.skipped["no domain"] else "a text"
             raise UserError(f"{path}: no row has {lacking}")
         self._check_columns(table, start)
         self.columns = table.roles | self.columns
-        self.notes.append(table.describe(len(self.texts) - start))
-        for reason, count in table.skipped.items():
-            line = f" (first at line {first_lines[reason]})" if reason in first_lines else ""
-            self.notes.append(f"  {count} skipped: {reason}{line}")
-        self.notes += [f"  {count} kept {remark}" for remark, count in table.remarks.items()]
+        self.columns |= {"unlabelled": layout.unlabelled} if layout.unlabelled else {}
+        self.notes += [table.describe(len(self.texts) - start), *table.notes()]
+        warnings = [checks.ids_as_text(self.texts[start : start + SAMPLED], table.roles["text"])]
+        warnings += [None if layout.trained else checks.unused_text(sample, table.roles)]
+        self.notes += [f"  {warning}" for warning in warnings if warning]
         return table
 
     def _check_columns(self, table: Table, start: int) -> None:
-        where = table.where
+        where, labels = table.where, self.label_names.usual()
+        if (number := checks.combination(labels)) is not None and number in self.labels[start:]:
+            raise UserError(
+                f"{table.name}, line {self.lines[self.labels.index(number, start)]}: "
+                f"{labels[number]!r} is several labels, and {MULTI_LABEL}; keep one a row, or "
+                "join them with + to make the combination a class of its own"
+            )
         for names, numbers in ((self.label_names, self.labels), (self.domain_names, self.domains)):
             values = [number for number in numbers[start:] if number != UNLABELLED]
             if (different := len(set(values))) >= 8 and different > 0.7 * len(values):
@@ -101,6 +130,8 @@ class Examples:
 
     def describe(self) -> str:
         """What was read: the files, then rows by domain and label."""
+        import numpy as np
+
         labels = [str(name) for name in self.label_names.usual()]
         counts = np.zeros((len(self.domain_names.numbers), len(labels) + 1), int)
         for domain, label in zip(self.domains, self.labels, strict=True):
@@ -109,6 +140,7 @@ class Examples:
         for names in (self.label_names, self.domain_names):
             merged = (" = ".join(map(repr, s)) for s in names.spellings if len(s) > 1)
             lines += [f"One {names.role}: {spellings}" for spellings in merged]
+        warnings = checks.unlabelled_mark(labels), checks.label_is_domain(counts[:, :-1].tolist())
         if len(labels) > SHOWN_LABELS:
             totals = zip(labels, counts.sum(0), strict=False)
             lines.append("Rows by label: " + ", ".join(f"{name} {n}" for name, n in totals))
@@ -116,17 +148,29 @@ class Examples:
         rows = [["domain", "rows", *labels, "unlabelled"]]
         for name, row in zip(self.domain_names.usual(), counts.tolist(), strict=True):
             rows.append([str(cell) for cell in (name, sum(row), *row)])
-        return "\n".join([*lines, align(rows)])
+        return "\n".join([*lines, align(rows), *filter(None, warnings)])
+
+
+def _is_too_long(path: Path, table: Table, before: int) -> bool:
+    if table.size is not None:
+        return before + table.size > MAX_ROWS
+    by_line = path.is_file() and table.encoding and table.form != "JSON"
+    # A tenth to spare, as this count is rough. The rows are counted exactly as they are read.
+    return bool(by_line) and has_more_lines(path, MAX_ROWS + MAX_ROWS // 10 - before)
+
+
+def _over_limit(path: Path, limit: str) -> UserError:
+    return UserError(f"{path}: over the limit of {limit} for training; train on a sample of them")
 
 
 def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
     """The training files. One with no domain column is a domain, named after the file."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError("a file is given twice; give each once")
-    examples, stems = Examples(), Counter(canonical(path.stem) for path in paths)
+    examples, stems = Examples(), Counter(canonical(stem(path)) for path in paths)
     for path in paths:
-        alike = stems[canonical(path.stem)] > 1
-        name = f"{path.absolute().parent.name}-{path.name}" if alike else path.stem
+        alike = stems[canonical(stem(path))] > 1
+        name = f"{path.absolute().parent.name}-{path.name}" if alike else stem(path)
         table = examples.read(path, layout, name)
     for role in ("label", "domain") if layout.columns.get("domain") else ("label",):
         if role not in examples.columns:  # some of the files may lack it, but not all

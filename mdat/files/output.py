@@ -1,56 +1,66 @@
-"""Writes labelled rows, as CSV or TSV that is safe to open in a spreadsheet, or as JSON Lines."""
+"""Writes labelled rows: as CSV, TSV or a workbook that is safe to open, JSON Lines, or Parquet."""
 
 import csv
 import io
 import json
-import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from mdat.errors import UserError
+from mdat.files.cells import as_cell, as_text
+from mdat.files.sheets import Write, parquet_writer, sheet_writer
+from mdat.files.sources import PACKERS, unpacked_name
 from mdat.storage import atomic_write
 
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".txt": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-NUMBER = re.compile(r"[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?")
+BINARY_FORMATS = {".xlsx": "xlsx", ".parquet": "parquet"}
 
 
 def output_format(path: Path | None, from_json: bool) -> str:
     """By the file's ending; with none, JSON Lines if the input was, and otherwise CSV."""
-    if path is None or not path.suffix:
+    if path is None or not (ending := unpacked_name(path).suffix.lower()):
         return "jsonl" if from_json else "csv"
-    if path.suffix.lower() not in FORMATS:
-        raise UserError(f"--out {path}: end the name in .csv, .tsv or .jsonl")
-    return FORMATS[path.suffix.lower()]
+    if kind := FORMATS.get(ending) or BINARY_FORMATS.get(path.suffix.lower()):
+        return kind
+    raise UserError(
+        f"--out {path}: end the name in .csv, .tsv or .jsonl (and .gz, .bz2 or .xz to compress "
+        "it), or in .xlsx or .parquet"
+    )
 
 
 @contextmanager
 def row_writer(
-    path: Path | None, kind: str, columns: Sequence[str]
-) -> Iterator[Callable[[dict[str, Any]], object]]:
-    """A function that writes one row, in UTF-8. A file is replaced only once it is whole."""
-    with _open(path) as binary:
-        file = io.TextIOWrapper(binary, "utf-8", "backslashreplace", newline="")
-        try:
+    path: Path | None, kind: str, columns: Sequence[str], types: Mapping[str, Any] | None = None
+) -> Iterator[Write]:
+    """A function that writes one row, in UTF-8. A file is replaced only once it is whole.
+
+    `types` are those of the columns that came from a Parquet file.
+    """
+    with ExitStack() as stack:
+        binary = stack.enter_context(_open(path))
+        if path and (packer := PACKERS.get(path.suffix.lower())):
+            binary = stack.enter_context(import_module(packer).open(binary, "wb"))
+        if kind == "xlsx":
+            yield stack.enter_context(sheet_writer(binary, columns))
+        elif kind == "parquet":
+            yield stack.enter_context(parquet_writer(binary, columns, types or {}))
+        else:
+            # Nothing waits in this layer, so flushing standard output sends every row.
+            file = io.TextIOWrapper(
+                binary, "utf-8", "backslashreplace", newline="", write_through=True
+            )
+            stack.callback(file.detach)  # flushes, and leaves closing to the owner
             if kind == "jsonl":
-                yield lambda row: file.write(json.dumps(row, ensure_ascii=False) + "\n")
+                encode = json.JSONEncoder(ensure_ascii=False, default=as_text).encode
+                yield lambda row: file.write(encode(row) + "\n")
             else:
                 writer = csv.writer(file, delimiter="\t" if kind == "tsv" else ",")
                 writer.writerow(map(as_cell, columns))
-                yield lambda row: writer.writerow(as_cell(row.get(name)) for name in columns)
-        finally:
-            file.detach()  # flushes, and leaves closing to the owner
-
-
-def as_cell(value: Any) -> str:
-    """The value as text, behind an apostrophe if a spreadsheet would run it as a formula."""
-    if not isinstance(value, str):
-        return "" if value is None else json.dumps(value, ensure_ascii=False)
-    bare = value.strip()
-    formula = len(bare) > 1 and bare[0] in "=+-@" and not NUMBER.fullmatch(bare)
-    return "'" + value if formula else value
+                yield lambda row: writer.writerow([as_cell(row.get(name)) for name in columns])
 
 
 def _open(path: Path | None) -> AbstractContextManager[BinaryIO]:

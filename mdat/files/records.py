@@ -1,93 +1,18 @@
-"""A text file as it was really saved: its encoding, its delimiter and its quoting."""
+"""Lines of text as records: delimited fields, JSON objects, or fastText's labelled lines."""
 
 import csv
-import io
-import sys
+import json
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
-
-import chardet
+from typing import Any
 
 from mdat.errors import UserError
+from mdat.files.cells import MAX_CHARACTERS, MAX_LINE, Cells, Line
 
-MAX_CHARACTERS = 1_000_000  # in one text
-MAX_LINE = 10 * MAX_CHARACTERS  # JSON's escapes make a line several times longer than its text
-# What Excel and text editors write, around the world. Fewer candidates mean fewer wrong guesses.
-ENCODINGS = """utf-8 utf-8-sig utf-16 utf-32 cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874
-cp932 gb18030 cp949 big5 mac-roman""".split()
-NOT_TEXT = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive: save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet: save the sheet as CSV",
-    b"\x1f\x8b": "compressed: unpack it",
-    b"PAR1\x15": "a Parquet file: export it as CSV or JSON Lines",
-}
-Line = tuple[int, str]
-
-
-@contextmanager
-def open_text(path: Path | None, encoding: str | None) -> Iterator[TextIO]:
-    """The file, or standard input for None. A pipe cannot be read twice, so it is UTF-8."""
-    if path is not None and (path.is_dir() or not path.exists()):
-        raise UserError(
-            f"{path}: {'a folder; name its files' if path.is_dir() else 'no such file'}"
-        )
-    if path is not None and path.is_file():
-        with path.open("rb") as binary:
-            start = binary.read(8)
-            for magic, cure in NOT_TEXT.items():
-                if start.startswith(magic):
-                    raise UserError(f"{path} is {cure}")
-            binary.seek(0)
-            encoding = encoding or _encoding(iter(lambda: binary.readline(MAX_LINE), b""))
-    with sys.stdin.buffer if path is None else path.open("rb") as binary:
-        try:
-            # Bytes that do not decode come through marked, so that their line can be named.
-            text = io.TextIOWrapper(binary, encoding or "utf-8", "surrogateescape", newline="")
-        except LookupError:
-            raise UserError(f"--encoding {encoding} is unknown: try utf-8 or cp1252") from None
-        yield text
-
-
-def _encoding(lines: Iterable[bytes]) -> str | None:
-    """Judged by the lines that are not ASCII, wherever in the file they are."""
-    sample = bytearray()
-    for line in lines:
-        sample += b"" if line.isascii() else line
-        if len(sample) > 200_000:
-            break
-    return chardet.detect(sample, include_encodings=ENCODINGS, prefer_superset=True)["encoding"]
-
-
-def numbered_lines(file: TextIO, name: str) -> Iterator[Line]:
-    """Each line with its ending. Only CR and LF end a line."""
-    number = 0
-    while True:
-        number += 1
-        try:
-            line = file.readline(MAX_LINE)
-            line.encode()
-        except UnicodeError:
-            raise UserError(
-                f"{name}, line {number}: not {file.encoding} text; name the encoding with "
-                "--encoding, or save the file as UTF-8"
-            ) from None
-        if not line:
-            return
-        if len(line) == MAX_LINE:
-            raise too_long(name, number)
-        if number == 1 and line.count("\0") > len(line) / 4:
-            raise UserError(f"{name}, line 1: not text, or UTF-16: try --encoding utf-16-le")
-        yield number, line.removeprefix("\ufeff")
-
-
-def too_long(name: str, line: int) -> UserError:
-    return UserError(
-        f"{name}, line {line}: longer than the limit of {MAX_CHARACTERS:,} characters a text; "
-        "shorten or split it"
-    )
+MAX_QUOTED = 20 * MAX_CHARACTERS  # how far on a closing quote is looked for
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+Reading = tuple[list[str], int]  # a record's fields, and how many lines it takes
 
 
 def split_records(
@@ -95,43 +20,131 @@ def split_records(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number, and its fields, of which `width` are expected.
 
-    Proper quoting is honoured, line breaks included. Where a record's quoting is not proper,
-    its quotes are ordinary characters, so a stray one cannot swallow the rows after it.
+    Proper quoting is honoured, line breaks included, with quotes doubled or behind a backslash.
+    Where a record's quoting is not proper, its quotes are ordinary characters, so a stray one
+    cannot swallow the rows after it.
     """
     csv.field_size_limit(MAX_LINE)
-    source, ahead = iter(lines), deque[Line]()
-
-    def from_here() -> Iterator[str]:
-        yield from (line for _, line in list(ahead))
-        for entry in source:
-            ahead.append(entry)
-            yield entry[1]
-
-    while ahead or next(from_here(), None) is not None:
-        number, line = ahead[0]
-        fields, used = line.rstrip("\r\n").split(delimiter), 1
+    quoted = _Quoted(iter(lines), delimiter, width)
+    while entry := quoted.ahead.popleft() if quoted.ahead else next(quoted.source, None):
+        number, line = entry
+        fields = line.rstrip("\r\n").split(delimiter)
         if '"' in line:
-            fields = [f[1:-1] if len(f) > 1 and f[0] == f[-1] == '"' else f for f in fields]
-            for padded in (False, True):  # the second is for `a, "b, c"`
-                reader = csv.reader(
-                    from_here(), delimiter=delimiter, strict=True, skipinitialspace=padded
-                )
-                try:
-                    quoted = next(reader)
-                except csv.Error:
-                    continue
-                spanned = [ahead[i][1] for i in range(reader.line_num)]
-                if delimiter == "\t" and _are_whole_rows(spanned, width):
-                    break
-                fields, used = quoted, reader.line_num
-                if width and not any(fields[width:]) and not any(f[:2] == ' "' for f in fields):
-                    break
-        for _ in range(used):
-            ahead.popleft()
+            fields = quoted.fields(entry) or [
+                f[1:-1] if len(f) > 1 and f[0] == f[-1] == '"' else f for f in fields
+            ]
         yield number, fields
 
 
-def _are_whole_rows(lines: list[str], width: int | None) -> bool:
+class _Quoted:
+    """Tries `csv` on a record in each style of quoting, looking ahead for the closing quote."""
+
+    def __init__(self, source: Iterator[Line], delimiter: str, width: int | None) -> None:
+        self.source, self.delimiter, self.width = source, delimiter, width
+        self.ahead = deque[Line]()
+        self.failed_at: dict[str, int] = {}  # by style, the line on which the last search ended
+
+    def fields(self, first: Line) -> list[str] | None:
+        best = self._read(first, "plain")
+        if not (best and self.width and self._fits(best)):
+            best = self._read(first, "padded") or best  # for `a, "b, c"`
+        if not (best and self._fits(best)) or (best[1] > 1 and '\\"' in first[1]):
+            escaped = self._read(first, "escaped")
+            if escaped and self._fits(escaped):
+                better = not (best and self._fits(best)) or escaped[1] < best[1]
+                best = escaped if better else best
+        for _ in range(best[1] - 1 if best else 0):
+            self.ahead.popleft()
+        return best[0] if best else None
+
+    def _fits(self, reading: Reading) -> bool:
+        extra = reading[0][self.width :] if self.width else []
+        return not any(extra) and not any(field[:2] == ' "' for field in reading[0])
+
+    def _read(self, first: Line, style: str) -> Reading | None:
+        spanned: list[Line] = []
+
+        def lines() -> Iterator[str]:
+            for entry in self._from(first, style):
+                spanned.append(entry)
+                yield _double_quotes(entry[1]) if style == "escaped" else entry[1]
+
+        padded = style == "padded"
+        reader = csv.reader(lines(), delimiter=self.delimiter, strict=True, skipinitialspace=padded)
+        try:
+            fields = next(reader)
+        except csv.Error:
+            fields = None
+        if fields is None or (self.delimiter == "\t" and _are_whole_rows(spanned, self.width)):
+            self.failed_at[style] = max(self.failed_at.get(style, 0), spanned[-1][0])
+            return None
+        return fields, len(spanned)
+
+    def _from(self, first: Line, style: str) -> Iterator[Line]:
+        yield first
+        if first[0] < self.failed_at.get(style, 0):
+            return  # inside quotes here, as the last search was: this one would fail as it did
+        size = 0
+        for entry in self.ahead:
+            size += len(entry[1])
+            yield entry
+        while size < MAX_QUOTED and (more := next(self.source, None)):
+            size += len(more[1])
+            self.ahead.append(more)
+            yield more
+
+
+def _double_quotes(line: str) -> str:
+    """Spark's escapes as CSV's. The `escapechar` of `csv` would drop every other backslash too."""
+    return re.sub(r'\\(["\\])', lambda match: '""' if match[1] == '"' else "\\", line)
+
+
+def _are_whole_rows(lines: list[Line], width: int | None) -> bool:
     """Text seldom holds tabs: lines that each have a row's worth are rows, between stray quotes."""
-    tabs = [line.count("\t") for line in lines if line.strip()]
+    tabs = [line.count("\t") for _, line in lines if line.strip()]
     return len(tabs) > 1 and set(tabs) == {width - 1 if width else tabs[0]} and tabs[0] > 0
+
+
+def json_values(lines: Iterator[Line], name: str, array: bool) -> Cells:
+    """The objects of an array, or objects that each take several lines. A string is a text."""
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,]*")
+    text, at, number = "", 0, 1
+    expected = "[" if array else ""  # the bracket that is still to come
+
+    def extend() -> bool:
+        """Double what is held, so that a long object is not parsed again for every line."""
+        nonlocal text, at
+        parts, size = [text[at:]], 0
+        while size <= len(parts[0]) < MAX_LINE and (entry := next(lines, None)):
+            parts.append(entry[1].rstrip("\r\n") + "\n")
+            size += len(parts[-1])
+        text, at = "".join(parts), 0
+        return size > 0
+
+    while at < len(text) or extend():
+        end, value = gap.match(text, at).end(), None  # type: ignore[union-attr]
+        if end == at and text[at] == expected:
+            end, expected = at + 1, "]" if expected == "[" else ""
+        elif end == at:
+            try:
+                value, end = decoder.raw_decode(text, at)
+            except json.JSONDecodeError as error:
+                if text[error.pos :].strip() and not error.msg.startswith("Unterminated"):
+                    number += text.count("\n", at, error.pos)
+                elif extend():
+                    continue
+            except (ValueError, RecursionError):
+                pass
+            if not isinstance(value, dict | str):
+                raise UserError(f"{name}, line {number}: expected one whole JSON object")
+            yield number, value if isinstance(value, dict) else {"text": value}
+        number, at = number + text.count("\n", at, end), end
+    if expected:
+        raise UserError(f"{name}, line {number - 1}: the JSON array is cut short, with no ]")
+
+
+def fasttext_cells(line: str) -> dict[str, Any]:
+    """Every word that starts with `__label__` is a label, wherever it stands."""
+    labels = list(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
+    text = " ".join(filter(None, map(str.strip, FASTTEXT_LABEL.split(line)[::2])))
+    return {"text": text, "label": labels if len(labels) > 1 else next(iter(labels), None)}

@@ -1,0 +1,183 @@
+"""Excel workbooks, through openpyxl, and Parquet, through pyarrow. Both are imported late."""
+
+import pickle
+import re
+import tempfile
+import warnings
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from mdat.errors import UserError, notice
+from mdat.files.cells import Cells, as_text
+
+MAX_UNPACKED = 2_000_000_000  # bytes of a workbook, whose strings are all held in memory
+EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell
+NOT_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+BATCH = 4096  # Parquet rows in memory
+Grid = Iterator[tuple[int, list[Any]]]  # row numbers and values
+Write = Callable[[dict[str, Any]], object]
+
+
+@contextmanager
+def _damage(path: Path, cure: str) -> Iterator[None]:
+    """These libraries have no one error for a bad file: they pass on whatever they meet."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of styles and other things not read
+            yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:100]
+        raise UserError(f"{path} cannot be read as {cure} ({cause})") from None
+
+
+@contextmanager
+def open_sheet(path: Path, wanted: str | None) -> Iterator[tuple[str, list[str], Grid]]:
+    """A sheet's name, the other sheets' names, and its rows. By default, the first with any."""
+    import openpyxl
+
+    cure = "an .xlsx spreadsheet: unpack it if it is a zip archive, or save the sheet as CSV"
+
+    def rows(sheet: Any) -> Grid:
+        sheet.reset_dimensions()  # some programs write a wrong size
+        numbered = enumerate(sheet.iter_rows(values_only=True), 1)
+        while True:
+            with _damage(path, cure):
+                batch = [(n, [*map(_from_excel, row)]) for n, row in islice(numbered, 100)]
+            if not batch:
+                return
+            yield from batch
+
+    with path.open("rb") as file:
+        with _damage(path, cure):
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED:
+                raise UserError(f"{path} unpacks to over the limit of {MAX_UNPACKED:,} bytes")
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        with closing(book):
+            sheets = book.worksheets
+            shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            if wanted is None:
+                found = [s for s in shown if any(any(row) for _, row in rows(s))]
+            else:
+                found = [s for s in sheets if s.title.casefold() == wanted.casefold()]
+                found += [s for number, s in enumerate(shown, 1) if str(number) == wanted]
+            if not found:
+                names = ", ".join(repr(sheet.title) for sheet in shown)
+                lacks = f"has no sheet {wanted!r}, only {names}" if wanted else "is empty"
+                raise UserError(f"{path} {lacks}")
+            yield found[0].title, [s.title for s in found[1:] if not wanted], rows(found[0])
+
+
+def _from_excel(value: Any) -> Any:
+    if isinstance(value, str):  # openpyxl leaves Excel's escapes, such as a carriage return's
+        return re.sub(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", lambda m: chr(int(m[1], 16)), value)
+    return "" if value is None else value
+
+
+@contextmanager
+def sheet_writer(file: BinaryIO, columns: Sequence[str]) -> Iterator[Write]:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    book, numbers, counts = openpyxl.Workbook(write_only=True), count(1), Counter[str]()
+    sheet = book.create_sheet("predictions")
+
+    def cell(value: Any) -> Any:
+        exact = isinstance(value, int | float) and abs(value) < 1e15  # Excel keeps 15 digits
+        if exact or value in (None, ""):
+            return value if exact else None
+        text = as_text(value).encode(errors="backslashreplace").decode()
+        text = NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+        counts["cut"] += len(text) > EXCEL_CHARACTERS
+        made = WriteOnlyCell(sheet, text[:EXCEL_CHARACTERS])
+        made.data_type = "s"  # never a formula
+        return made
+
+    def write(row: Mapping[str, Any]) -> None:
+        if next(numbers) > EXCEL_ROWS:
+            raise UserError(f"a sheet holds {EXCEL_ROWS:,} rows; end --out in .csv or .parquet")
+        sheet.append([cell(row.get(name)) for name in columns])
+
+    with closing(sheet):
+        write({name: name for name in columns})
+        yield write
+    book.save(file)
+    if counts["cut"]:
+        notice(f"Cells cut to Excel's limit of {EXCEL_CHARACTERS:,} characters: {counts['cut']}.")
+
+
+def arrow() -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise UserError("Parquet files need pyarrow: pip install pyarrow") from None
+    return pyarrow
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[tuple[dict[str, Any], int, Cells]]:
+    """Each column's type, the number of rows, and the rows."""
+    pyarrow = arrow()
+
+    def rows() -> Iterator[dict[str, Any]]:
+        batches = table.iter_batches(BATCH // 16)
+        while True:
+            with _damage(path, "Parquet"):
+                if (batch := next(batches, None)) is None:
+                    return
+                values = [_from_arrow(column) for column in batch.columns]
+            yield from (dict(zip(names, row, strict=True)) for row in zip(*values, strict=True))
+
+    with path.open("rb") as file:
+        with _damage(path, "Parquet"):
+            table = pyarrow.parquet.ParquetFile(file)
+        names = table.schema_arrow.names
+        types = dict(zip(names, table.schema_arrow.types, strict=True))
+        yield types, table.metadata.num_rows, enumerate(rows(), 1)
+
+
+def _from_arrow(column: Any) -> list[Any]:
+    if getattr(column.type, "unit", None) == "ns":  # finer than Python's times
+        return column.cast("string").to_pylist()
+    return column.to_pylist()
+
+
+@contextmanager
+def parquet_writer(
+    file: BinaryIO, columns: Sequence[str], types: Mapping[str, Any]
+) -> Iterator[Write]:
+    """A column without a type gets one from all its values, so the rows wait in a spool."""
+    pyarrow, kinds, rows = arrow(), defaultdict[str, set[type]](set), count()
+    plain = {(bool,): "bool", (int,): "int64", (float,): "double", (float, int): "double"}
+
+    def write(row: dict[str, Any]) -> None:
+        for name, value in row.items():
+            if value not in (None, ""):
+                kinds[name].add(str if type(value) is int and abs(value) >= 2**63 else type(value))
+        pickle.dump(row, spool)
+        next(rows)
+
+    def array(name: str, values: list[Any]) -> Any:
+        if name in types:
+            fine = getattr(types[name], "unit", None) == "ns"
+            return pyarrow.array(values, "string" if fine else types[name]).cast(types[name])
+        if kind := plain.get(tuple(sorted(kinds[name], key=str))):
+            return pyarrow.array([None if value == "" else value for value in values], kind)
+        texts = (v if v is None else as_text(v).encode(errors="backslashreplace") for v in values)
+        return pyarrow.array(list(texts), "string")
+
+    def table(batch: list[dict[str, Any]]) -> Any:
+        return pyarrow.table({n: array(n, [row.get(n) for row in batch]) for n in columns})
+
+    with tempfile.TemporaryFile() as spool:
+        yield write
+        spool.seek(0)
+        spooled = (pickle.load(spool) for _ in range(next(rows)))
+        with pyarrow.parquet.ParquetWriter(file, table([]).schema) as writer:
+            while batch := list(islice(spooled, BATCH)):
+                writer.write_table(table(batch))
