@@ -3,6 +3,8 @@
 python msuda.py --out runs/msuda
 """
 
+import mdat.start
+
 from collections.abc import Sequence
 
 import data

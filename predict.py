@@ -4,6 +4,8 @@ python predict.py model/ new.csv --out labelled.csv
 echo "it runs fast" | python predict.py model/ --as-domain phones
 """
 
+import mdat.start
+
 import sys
 from argparse import Namespace
 from collections import Counter

@@ -3,6 +3,8 @@
 python train_amazon.py --out runs/amazon
 """
 
+import mdat.start
+
 from collections.abc import Sequence
 
 import data

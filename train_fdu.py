@@ -3,6 +3,8 @@
 python train_fdu.py --gpu 0 --out runs/fdu
 """
 
+import mdat.start
+
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -4,6 +4,8 @@ python train_office.py --out runs/office
 python train_office.py --source labelled/ --target new/ --out runs/mine
 """
 
+import mdat.start
+
 from collections.abc import Callable, Sequence
 from functools import partial
 

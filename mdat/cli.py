@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 
+from mdat import start
 from mdat.errors import UserError, one_line_errors
 
 SCRIPTS = {
@@ -23,6 +24,7 @@ def main() -> None:
         print(USAGE)
     elif command in SCRIPTS:
         sys.argv[0] = f"mdat {command}"  # the name that --help shows
+        start.quit_on_interrupt(True)  # until the script's own main begins
         import_module(f"mdat.{SCRIPTS[command]}").main(argv)
     else:
         raise UserError(USAGE)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 
-from mdat import ranks
+from mdat import ranks, start
 
 
 class UserError(Exception):
@@ -27,6 +27,7 @@ def one_line_errors() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        start.quit_on_interrupt(False)
         with redirect_stdout(io.StringIO()) if ranks.rank() else nullcontext():  # one table in all
             yield
         sys.stdout.flush()
@@ -57,4 +58,6 @@ def _ending(error: BaseException) -> tuple[int, str] | None:
         cause = cause.__context__
     if isinstance(error, BrokenPipeError):  # the reader of our output, such as `head`, has gone
         return 141, ""
+    if isinstance(error, ModuleNotFoundError) and (error.name or "").split(".")[0] == "gensim":
+        return 2, "error: word2vec needs gensim, which installs on Python 3.11 to 3.13"
     return (2, f"error: {error}") if isinstance(error, UserError | OSError) else None

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -16,17 +17,56 @@ from mdat.errors import UserError, notice
 
 def choose_device(gpu: int | None) -> torch.device:
     """Under torchrun, a machine's ranks take its GPUs in turn, from `gpu` or from the first."""
-    if (rank := ranks.local_rank()) is not None and torch.cuda.is_available():
+    rank = ranks.local_rank()
+    with warnings.catch_warnings(action="ignore"):  # of an old driver, which our notice names
+        available = (gpu is not None or rank is not None) and torch.cuda.is_available()
+    if rank is not None and available:
         usable = range(gpu or 0, torch.cuda.device_count())
         gpu = usable[rank % len(usable)] if usable else gpu
     if gpu is None:
         return torch.device("cpu")
-    if not torch.cuda.is_available():
-        notice(f"--gpu {gpu}: CUDA is not available, so this runs on the CPU.")
-        return torch.device("cpu")
-    if gpu >= torch.cuda.device_count():
+    if available and gpu >= torch.cuda.device_count():
         raise UserError(f"--gpu {gpu}: the CUDA devices are 0 to {torch.cuda.device_count() - 1}")
+    if cause := _too_old(gpu) if available else _why_no_cuda():
+        notice(
+            f"--gpu {gpu}: CUDA is not available, so this runs on the CPU. {cause} "
+            "(docs/install.md)."
+        )
+        return torch.device("cpu")
+    torch.cuda.set_device(gpu)  # or CUDA would also take memory on GPU 0
     return torch.device("cuda", gpu)
+
+
+def _why_no_cuda() -> str:
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} is a build for CPUs only: an NVIDIA GPU needs another"
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        if "driver on your system is too old" in str(error):
+            least = " (580 or later)" if str(torch.version.cuda).startswith("13.") else ""
+            return (
+                f"The NVIDIA driver is too old for torch's CUDA {torch.version.cuda}: update it"
+                f"{least}, or install a build for an older CUDA"
+            )
+        return re.split(r"\.\s|\n", str(error))[0]  # no driver, or no visible GPU
+    return "torch finds no GPU"
+
+
+def _too_old(gpu: int) -> str | None:
+    """CUDA counts a GPU as available even if this build of torch has no code for it."""
+    built = torch.cuda.get_arch_list() if torch.version.cuda else []
+    if not built:
+        return None
+    oldest = min(int(re.sub(r"\D", "", name)) for name in built)
+    with warnings.catch_warnings(action="ignore"):
+        major, minor = torch.cuda.get_device_capability(gpu)
+    if 10 * major + minor >= oldest:
+        return None
+    return (
+        f"torch's CUDA {torch.version.cuda} build has dropped GPUs of compute capability "
+        f"{major}.{minor}, such as this one: install a build for an older CUDA"
+    )
 
 
 def tune_process() -> None:

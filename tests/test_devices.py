@@ -95,16 +95,46 @@ def test_a_gpu_gets_as_many_calls_for_nine_domains_as_for_two(kind):
     assert launches("ab") == launches("abcdefghi")
 
 
-def test_without_cuda_one_line_says_so_and_the_cpu_is_used(monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("built", "error", "cause"),
+    [
+        (False, "", "a build for CPUs only"),
+        (True, "The NVIDIA driver on your system is too old (found version 12040).", "580 or"),
+        (True, "Found no NVIDIA driver on your system. Please check", "no NVIDIA driver"),
+        (True, "No CUDA GPUs are available", "No CUDA GPUs"),
+    ],
+)
+def test_without_cuda_one_line_says_why_and_the_cpu_is_used(
+    monkeypatch, capsys, built, error, cause
+):
+    def init():
+        raise RuntimeError(error)
+
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "init", init)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: built)
+    monkeypatch.setattr(torch.version, "cuda", "13.0" if built else None)
     assert machine.choose_device(3) == torch.device("cpu")
-    assert capsys.readouterr().err == "--gpu 3: CUDA is not available, so this runs on the CPU.\n"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("--gpu 3: CUDA is not available, so this runs on the CPU.")
+    assert cause in line
+
+
+def test_the_chosen_gpu_becomes_the_current_one_unless_torch_has_dropped_it(monkeypatch, capsys):
+    current, capabilities = [], [(7, 0), (7, 5)]  # a V100 and a T4
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_100", "sm_75", "compute_120"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+    monkeypatch.setattr(torch.cuda, "set_device", current.append)
+    assert [str(machine.choose_device(gpu)) for gpu in (0, 1)] == ["cpu", "cuda:1"]
+    assert current == [1] and "compute capability 7.0" in capsys.readouterr().err
 
 
 def test_with_cuda_a_wrong_index_is_an_error(monkeypatch, refusal):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert machine.choose_device(1) == torch.device("cuda:1")
     assert "0 to 1" in refusal(train_fdu.main, "--sample", "--gpu", 2)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import socket
+import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -136,3 +137,14 @@ def test_office_is_unpacked_from_an_archive_only_if_its_images_match(
     for _ in range(2):
         assert images.load_office(None)["D"].paths[0].read_text() == "dslr"
     assert server.requests == 7 and [path.name for path in tmp_path.iterdir()] == ["office31"]
+
+
+def test_an_archive_cannot_write_outside_its_folder(server, tmp_path, tmp_path_factory):
+    archive = tmp_path_factory.mktemp("tree") / "archive.tar"
+    with tarfile.open(archive, "w") as file:
+        file.addfile(tarfile.TarInfo("a/data/Office31/../../../../escaped"))
+    server.body, server.length = archive.read_bytes(), archive.stat().st_size
+    download.ADDRESSES["office31"] = download.ADDRESSES["amazon"]
+    with pytest.raises(UserError, match="wrong contents"):
+        images.load_office(None)
+    assert not list(tmp_path.iterdir())

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 import train_amazon
@@ -35,6 +36,7 @@ train_amazon.main()
 """
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_two_ranks_match_one_process_and_a_restart_repeats_no_run(small, tmp_path, capsys):
     (tmp_path / "script.py").write_text(SCRIPT)
     flags = ["--sample", "--epochs", "2", "--out"]
@@ -83,6 +85,8 @@ def test_each_rank_takes_a_gpu_where_there_are_any(monkeypatch):
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "test")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
     found = []
     for rank in range(4):
         monkeypatch.setenv("LOCAL_RANK", str(rank))

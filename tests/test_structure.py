@@ -24,7 +24,7 @@ LAYERS = [
     {"fast"},
     {"machine", "storage"},
     {"errors"},
-    {"align", "checkout", "names", "ranks"},
+    {"align", "checkout", "names", "ranks", "start"},
 ]
 FILES = {path.stem: path for path in ROOT.glob("*.py")}
 for folder in ("mdat", "experiments", "tools"):

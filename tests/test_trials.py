@@ -116,6 +116,7 @@ def test_ctrl_c_then_the_same_command_reaches_the_same_result(
     assert_same_outcome(tmp_path / "whole", tmp_path / "resumed")
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_kill_9_then_the_same_command_reaches_the_same_result(tmp_path, monkeypatch):
     monkeypatch.setattr(train_amazon, "HIDDEN", (512, 8))
     script = "import train_amazon as s; s.HIDDEN = 512, 8; s.main()"
@@ -123,7 +124,7 @@ def test_kill_9_then_the_same_command_reaches_the_same_result(tmp_path, monkeypa
     command = [sys.executable, "-c", script, *flags, tmp_path / "killed"]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         assert any("epoch 1/3" in line for line in process.stderr)
-        process.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+        process.send_signal(signal.SIGKILL)
     assert (tmp_path / "killed" / "fold-0-seed-0.checkpoint.pt").exists()
     for name in ("killed", "whole"):
         train_amazon.main([*flags, str(tmp_path / name)])

@@ -120,8 +120,9 @@ def _fetch_office(folder: Path) -> None:
         try:
             file = download.fetch(address, None, Path(scratch, "archive"), progress=True)
             with tarfile.open(file) as archive:
-                wanted = (m for m in archive if m.isfile() and "/data/Office31/" in m.name)
-                archive.extractall(scratch, wanted, filter="data")
+                for member in archive:
+                    if member.isfile() and "/data/Office31/" in member.name:
+                        _unpack(archive, member, Path(scratch))
             (unpacked,) = Path(scratch).glob("*/data/Office31")
             if digest(list(_read_office(unpacked).values())) != OFFICE_DIGEST:
                 raise ValueError
@@ -129,3 +130,12 @@ def _fetch_office(folder: Path) -> None:
             cause = type(error).__name__ if isinstance(error, OSError) else "wrong contents"
             raise UserError(f"could not download {address} ({cause}). {advice}") from None
         shutil.move(unpacked, folder)
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Only a file's bytes, and only inside `folder`. Python has no `filter` before 3.11.4."""
+    path, content = (folder / member.name).resolve(), archive.extractfile(member)
+    if content is None or not path.is_relative_to(folder.resolve()):
+        raise ValueError(member.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.read())
