@@ -115,6 +115,7 @@ def test_parquet_columns_keep_their_types(label, tmp_path):
             "id": arrow.array([1, None], "int16"),
             "day": [datetime.date(2020, 1, 2), None],
             "time": arrow.array([1, None], arrow.timestamp("ns", "UTC")),
+            "wait": arrow.array([1, None], arrow.duration("ns")),
             "price": [decimal.Decimal("1.50"), None],
             "tags": [["a"], []],
         }

@@ -173,6 +173,7 @@ def numbered_rows(count):
         (b"text,label\na,1\n\xe9,0\n", Layout(encoding="utf-8"), "line 3: not utf-8 text"),
         ('{"text": "a", "label": 1}\n{"text": ', Layout(), "line 2: expected one whole JSON"),
         ('{"text": "a", "label": [1, 2]}', Layout(), "line 1: 'label' must be one.*multi-label"),
+        ("text,label\n" + "".join(f"x,{n}\nx,0|{n}\n" for n in range(600)), Layout(), "multi-"),
         ("__label__a x\n__label__a y __label__b\n", Layout(), "line 2.*multi-label"),
         ("text,label\nx,\"['a', 'b']\"\n", Layout(), "line 2.*multi-label"),
         ("text,label\nx,a\ny,b\nz,b|a\n", Layout(), "line 4.*multi-label"),

@@ -113,6 +113,7 @@ def _candidates(columns: Sequence[str], layout: Layout) -> Iterator[tuple[int, s
 
 
 def _simple(name: str) -> str:
+    name = name[:1000]  # any record may be tried as the header, however long its text
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 

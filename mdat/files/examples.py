@@ -38,6 +38,8 @@ class Names:
         return number
 
     def cure(self) -> str:
+        if self.role == "label" and checks.combination(self.usual()) is not None:
+            return f"some are lists of labels, and {MULTI_LABEL}"
         other = ", or pass --no-domain" if self.role == "domain" else ""
         return f"if that column holds ids, choose another with --{self.role}{other}"
 

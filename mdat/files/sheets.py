@@ -8,6 +8,7 @@ import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -89,6 +90,7 @@ def sheet_writer(file: BinaryIO, columns: Sequence[str]) -> Iterator[Write]:
 
     def cell(value: Any) -> Any:
         exact = isinstance(value, int | float) and abs(value) < 1e15  # Excel keeps 15 digits
+        exact |= isinstance(value, datetime) and value.tzinfo is None and value.year >= 1900
         if exact or value in (None, ""):
             return value if exact else None
         text = as_text(value).encode(errors="backslashreplace").decode()
@@ -142,9 +144,15 @@ def open_parquet(path: Path) -> Iterator[tuple[dict[str, Any], int, Cells]]:
 
 
 def _from_arrow(column: Any) -> list[Any]:
-    if getattr(column.type, "unit", None) == "ns":  # finer than Python's times
-        return column.cast("string").to_pylist()
-    return column.to_pylist()
+    stand_in = _stand_in(column.type)
+    return (column.cast(stand_in) if stand_in else column).to_pylist()
+
+
+def _stand_in(kind: Any) -> str | None:
+    """The type that carries nanoseconds there and back, as Python's times cannot."""
+    if getattr(kind, "unit", None) != "ns":
+        return None
+    return "string" if hasattr(kind, "tz") else "int64"
 
 
 @contextmanager
@@ -164,8 +172,7 @@ def parquet_writer(
 
     def array(name: str, values: list[Any]) -> Any:
         if name in types:
-            fine = getattr(types[name], "unit", None) == "ns"
-            return pyarrow.array(values, "string" if fine else types[name]).cast(types[name])
+            return pyarrow.array(values, _stand_in(types[name]) or types[name]).cast(types[name])
         if kind := plain.get(tuple(sorted(kinds[name], key=str))):
             return pyarrow.array([None if value == "" else value for value in values], kind)
         texts = (v if v is None else as_text(v).encode(errors="backslashreplace") for v in values)
