@@ -1,6 +1,7 @@
 """MDD on Office-31's six transfer tasks: equations 21 and 22 of the slides of Zhang et al. (2019).
 
 python train_office.py --out runs/office
+python train_office.py --sample --tasks Ar-Cl
 python train_office.py --source labelled/ --target new/ --out runs/mine
 """
 
@@ -13,14 +14,15 @@ import torch
 from torch import nn
 
 from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
-from mdat.commands.office import TransferParser, choice_from
+from mdat.commands.office import TransferParser, choice_from, wants_home
 from mdat.commands.plan import start
-from mdat.corpora.published import SLIDES
+from mdat.corpora.published import HOME_SLIDES, SLIDES
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
 from mdat.flags import number, path
+from mdat.office import home
 from mdat.office.image_model import ImageModel
-from mdat.office.transfer import Transfer, run_transfers
+from mdat.office.transfer import OFFICE_TASKS, Transfer, run_transfers
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"
@@ -82,13 +84,20 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--gamma", type=number(float, 1), default=GAMMA, help=f"the margin factor ({GAMMA})")
     add("--source", type=path, metavar="DIR", help="your own images, a subfolder for each class")
     add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
+    add("--dataset", choices=["office31", "office-home"], help="default: the one in --data")
+    add("--sample", action="store_true", help="generated images, laid out as Office-Home's")
+    parser.set_defaults(encoder=None)
     args = parser.parse_args(argv)
     if bool(args.source) != bool(args.target):
         parser.error("give --source and --target together")
-    if args.source and args.tasks:
-        parser.error("--tasks is for Office-31, and not for --source")
+    if args.source and (args.tasks or args.dataset or args.sample):
+        parser.error("--tasks, --dataset and --sample are for the benchmarks, and not for --source")
+    if args.sample and args.dataset == "office31":
+        parser.error("--sample has Office-Home's layout: leave out --dataset")
+    args.encoder = args.encoder or (None if args.sample else ENCODER)
+    tasks, slides = (home.TASKS, HOME_SLIDES) if wants_home(args) else (OFFICE_TASKS, SLIDES)
     models = partial(train, gamma=args.gamma), train_source_only
-    run_transfers(*models, choice_from(args), start(args), settings(args.gamma), SLIDES)
+    run_transfers(*models, choice_from(args, tasks), start(args), settings(args.gamma), slides)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import train_office
 from experiments import gamma
 from mdat import margins
 from mdat.errors import UserError
-from mdat.office import images
+from mdat.office import home, images
 from mdat.office.image_encoder import ImageEncoder, open_image
 from mdat.office.transfer import Transfer
 from mdat.runs.weights import load_weights
@@ -191,3 +191,26 @@ def test_margins_and_disparity_by_hand():
 def test_a_task_runs_on_cuda(office, run, tmp_path):
     results = run(tmp_path / "out", "--data", tmp_path, "--tasks", "A-W", "--gpu", 0)
     assert results["hardware"]["gpu"] and results["average"] == 100
+
+
+def test_the_sample_runs_twelve_tasks_with_no_encoder(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(train_office, "STEPS", 12)
+    monkeypatch.setattr(train_office, "WIDTH", 32)
+    monkeypatch.setattr("mdat.office.transfer.ImageEncoder", None)
+    train_office.main(["--sample", "--out", str(tmp_path)])
+    results, out = json.loads((tmp_path / "results.json").read_text()), capsys.readouterr().out
+    assert len(results["domains"]) == 12 and results["average"] > 100 / home.CLASSES
+    assert "generated" in out and "slides" not in out
+
+
+def test_office_homes_layout_is_found_in_data_and_set_beside_its_slide(
+    run, tmp_path, capsys, refusal
+):
+    copy = shutil.copytree(home.generate(), tmp_path / "data" / "OfficeHomeDataset_10072016")
+    (copy / "Real World").rename(copy / "real_world")
+    assert list(run(tmp_path / "a", "--data", copy.parent, "--tasks", "rw-cl")["domains"]) == [
+        "Rw-Cl"
+    ]
+    assert "60.20" in capsys.readouterr().out
+    shutil.rmtree(copy / "Art")
+    assert "Art, Clipart" in refusal(train_office.main, "--dataset", "office-home", "--data", copy)

@@ -15,7 +15,7 @@ from mdat.data import shuffled
 from mdat.errors import UserError, notice
 from mdat.files.output import row_writer
 from mdat.losses import UNLABELLED
-from mdat.office import images
+from mdat.office import home, images
 from mdat.office.image_encoder import ImageEncoder
 from mdat.office.image_model import ImageModel
 from mdat.runs import report
@@ -51,9 +51,9 @@ class Transfer:
 
 @dataclass(frozen=True)
 class Choice:
-    """Some of Office-31's tasks, or a user's own source and target."""
+    """Some of Office-31's or Office-Home's tasks, or a user's own source and target."""
 
-    encoder: str
+    encoder: str | None  # None reads the generated images' pixels
     tasks: Sequence[str] = OFFICE_TASKS
     folders: tuple[Path, Path] | None = None
 
@@ -68,8 +68,9 @@ class Tasks:
             found = map(images.read_folder, choice.folders)
             sets = dict(zip(self.pairs[OWN_TASK], found, strict=True))
         else:
-            self.pairs = {task: (task[0], task[-1]) for task in choice.tasks}
-            sets = images.load_office(plan.data)
+            self.pairs = {task: task.partition("-")[::2] for task in choice.tasks}
+            load = home.load if choice.tasks[0] in home.TASKS else images.load_office
+            sets = load(home.generate() if plan.sample else plan.data)
         self.sets = sets
         self.classes = next(iter(sets.values())).class_names()
         self.labels = {name: found.labels(self.classes) for name, found in sets.items()}
@@ -81,7 +82,7 @@ class Tasks:
                 f"{sets[name].folder}: {len(labels)} images, {len(known)} of them labelled, "
                 f"in {len(known.unique())} classes."
             )
-        encoder = ImageEncoder(choice.encoder, self.device)
+        encoder = ImageEncoder(choice.encoder, self.device) if choice.encoder else home.Pixels()
         self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
         digest = images.digest(list(sets.values()))
         self.settings = {"encoder": encoder.fingerprint, "data_hash": digest[:16]}
@@ -119,7 +120,8 @@ def run_transfers(
     """Train both models on every task with every seed, skipping finished runs; print the table."""
     tasks = Tasks(choice, plan)
     settings = {"experiment": "office", **settings, **tasks.settings}
-    folder = Folder(plan.out, settings, [*OFFICE_TASKS, OWN_TASK])
+    settings |= {"sample": True} if plan.sample else {}
+    folder = Folder(plan.out, settings, [*OFFICE_TASKS, *home.TASKS, OWN_TASK])
 
     def complete(task: str, name: str, seed: int) -> Record:
         transfer = tasks.transfer(task)
@@ -141,10 +143,12 @@ def run_transfers(
     run_trials(plan, Experiment(folder, {task: task for task in tasks.pairs}, complete))
     summary = report.summarise(folder.runs, folder.domains)
     if summary["average"] is not None:
-        runs = len(folder.runs)
-        print(f"Target accuracy in percent, over {runs} run(s), on frozen {choice.encoder}")
-        print(report.table(summary, {} if choice.folders else slides, "slides"))
-        if not choice.folders:
+        source = f"frozen {choice.encoder}" if choice.encoder else "pixels"
+        source += " of generated images" * plan.sample
+        print(f"Target accuracy in percent, over {len(folder.runs)} run(s), on {source}")
+        cited = {} if choice.folders or plan.sample else slides
+        print(report.table(summary, cited, "slides"))
+        if cited:
             print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
     if not (plan.out and choice.folders) or ranks.rank():
         return
