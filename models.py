@@ -109,6 +109,13 @@ class CNN(nn.Module):
         return stacked.later_layers(cnns, pooled, parts)
 
 
+def _runner(extractor: Any) -> Callable[..., Tensor]:
+    """`together` stands for its own class's `forward`, and so not for a subclass's."""
+    owner = next(cls for cls in type(extractor).__mro__ if {"forward", "together"} & {*vars(cls)})
+    fast = "together" in vars(owner) and getattr(extractor, "fast", True)
+    return extractor.together if fast else in_turn
+
+
 class Classifier(nn.Sequential):
     """C, or C': one hidden layer as wide as the input. Gives logits."""
 
@@ -133,12 +140,12 @@ class DomainHeads(nn.Module):
 class SharedPrivate(nn.Module):
     """F_s, one F_d^i for each of `domains`, and C. Any other domain's private vector is zero.
 
-    `extractor(outputs)` builds one extractor.
+    `extractor(outputs)` builds one extractor: any module from `Rows` to (rows, outputs).
     """
 
     def __init__(
         self,
-        extractor: Callable[[int], MLP | CNN],
+        extractor: Callable[[int], nn.Module],
         domains: Sequence[str],
         shared: int,
         private: int,
@@ -162,8 +169,7 @@ class SharedPrivate(nn.Module):
         private = dict(zip(sizes, zeros.split([*sizes.values()]), strict=True))
         if known := [domain for domain in sizes if sizes[domain] and domain in self.domains]:
             extractors: list = [self.private[self.domains.index(domain)] for domain in known]
-            run = self.shared.together if self.shared.fast else in_turn
-            outputs = run(extractors, [parts[domain] for domain in known])
+            outputs = _runner(self.shared)(extractors, [parts[domain] for domain in known])
             private |= zip(known, outputs.split([sizes[domain] for domain in known]), strict=True)
         return torch.cat([shared, torch.cat([*private.values()])], 1).relu()
 
@@ -190,7 +196,7 @@ class SharedPrivate(nn.Module):
     def plain(self) -> Self:
         """From now on, run this model in plain PyTorch."""
         for extractor in (self.shared, *self.private):
-            extractor.fast = False
+            vars(extractor)["fast"] = False
         return self
 
     @property

@@ -5,7 +5,7 @@ python msuda.py --out runs/msuda
 
 import mdat.start
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
@@ -35,11 +35,16 @@ def settings() -> MLPSettings:
     )
 
 
-def train(run: Run[MLPSettings]) -> SharedPrivate:
-    """Algorithm 1 for one target. No domain has a private extractor (section 7.4.3)."""
-    s, dataset = run.settings, run.dataset
+def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
+    """No domain has a private extractor (section 7.4.3)."""
     sizes = dataset.inputs, s.hidden, s.shared, s.private
-    model = SharedPrivateMLP([], *sizes, s.dropout, sparse=not s.dense_adam).to(run.device)
+    return SharedPrivateMLP([], *sizes, s.dropout, dataset.classes, not s.dense_adam)
+
+
+def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
+    """Algorithm 1 for one target."""
+    s, dataset = run.settings, run.dataset
+    model = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -61,14 +66,14 @@ def train(run: Run[MLPSettings]) -> SharedPrivate:
 
 
 @one_line_errors()
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
     parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
     parser.add_argument("--target", nargs="+", metavar="NAME", help="of --domains; default: each")
     parser.add_dense_adam()
     args = parser.parse(argv)
     targets = choose("--target, one of --domains,", args.target, args.domains)
     datasets = data.load_benchmark("msuda", targets, args.domains, args.data, args.sample)
-    run_command("msuda", train, datasets, settings(), args)
+    run_command("msuda", method or train, datasets, settings(), args)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ python train_amazon.py --out runs/amazon
 
 import mdat.start
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
@@ -35,12 +35,15 @@ def settings() -> MLPSettings:
     )
 
 
-def train(run: Run[MLPSettings]) -> SharedPrivate:
+def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
+    sizes = dataset.inputs, s.hidden, s.shared, s.private
+    return SharedPrivateMLP([*dataset.train], *sizes, s.dropout, dataset.classes, not s.dense_adam)
+
+
+def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
     """Algorithm 1 on one fold."""
     s, dataset = run.settings, run.dataset
-    sizes = dataset.inputs, s.hidden, s.shared, s.private
-    model = SharedPrivateMLP([*dataset.train], *sizes, s.dropout, sparse=not s.dense_adam)
-    model.to(run.device)
+    model = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -62,14 +65,14 @@ def train(run: Run[MLPSettings]) -> SharedPrivate:
 
 
 @one_line_errors()
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
     parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
     parser.add_argument("--folds", nargs="+", metavar="K", help="from 0 to 4 (default: all)")
     parser.add_dense_adam()
     args = parser.parse(argv)
     folds = choose("--folds", args.folds, range(data.FOLDS))
     datasets = data.load_benchmark("amazon", folds, args.domains, args.data, args.sample)
-    run_command("amazon", train, datasets, settings(), args)
+    run_command("amazon", method or train, datasets, settings(), args)
 
 
 if __name__ == "__main__":

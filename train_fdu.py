@@ -5,7 +5,7 @@ python train_fdu.py --gpu 0 --out runs/fdu
 
 import mdat.start
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import data
@@ -45,14 +45,17 @@ def settings(embeddings: Path | None = None) -> CNNSettings:
     )
 
 
-def train(run: Run[CNNSettings]) -> SharedPrivate:
-    """Algorithm 1 for one seed."""
-    s, dataset = run.settings, run.dataset
+def network(s: CNNSettings, dataset: data.Dataset) -> SharedPrivate:
     vectors = s.vectors(dataset.corpus(), dataset.vocabulary)
     sizes = s.widths, s.kernels, s.shared, s.private
-    dropouts: dict = {"word_dropout": s.word_dropout, "private_dropout": s.private_dropout}
-    model = SharedPrivateCNN([*dataset.train], vectors, *sizes, s.dropout, **dropouts)
-    model.to(run.device)
+    rest = dataset.classes, s.word_dropout, s.private_dropout
+    return SharedPrivateCNN([*dataset.train], vectors, *sizes, s.dropout, *rest)
+
+
+def train(run: Run[CNNSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
+    """Algorithm 1 for one seed."""
+    s, dataset = run.settings, run.dataset
+    model = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -74,13 +77,13 @@ def train(run: Run[CNNSettings]) -> SharedPrivate:
 
 
 @one_line_errors()
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
     parser = TrainingParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
     text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
     parser.add_argument("--embeddings", type=path, metavar="FILE", help=text)
     args = parser.parse(argv)
     dataset = data.load_fdu(args.domains, args.data, args.sample)
-    run_command("fdu", train, [dataset], settings(args.embeddings), args)
+    run_command("fdu", method or train, [dataset], settings(args.embeddings), args)
 
 
 if __name__ == "__main__":

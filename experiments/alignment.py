@@ -21,13 +21,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from experiments.figures import save_figure
 from experiments.methods.catalogue import ALPHA_0, CENTROID, MAN_NLL, MDAT
 from experiments.methods.contract import Method
 from experiments.paired import change
 from experiments.study import Results, Study, StudyParser, features_file
 from mdat.align import align
 from mdat.errors import UserError, one_line_errors
+from mdat.runs.figures import save_figure
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Job, complete_jobs

@@ -17,7 +17,6 @@ import torch
 from torch import nn
 
 import train_office
-from experiments.figures import save_figure
 from mdat.align import align
 from mdat.commands.office import TransferParser, choice_from
 from mdat.commands.plan import start
@@ -25,6 +24,7 @@ from mdat.errors import notice, one_line_errors
 from mdat.margins import margin_disparity
 from mdat.office.image_model import ImageModel
 from mdat.office.transfer import Tasks
+from mdat.runs.figures import save_figure
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials

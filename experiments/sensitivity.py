@@ -11,12 +11,12 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from experiments.figures import save_figure
 from experiments.methods.catalogue import ALPHA_0, MDAT
 from experiments.methods.contract import Method
 from experiments.paired import Runs, change, score
 from experiments.study import Study, StudyParser
 from mdat.errors import one_line_errors
+from mdat.runs.figures import save_figure
 from train_amazon import ALPHA, BETA
 
 FOLDS = 0, 1

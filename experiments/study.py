@@ -24,6 +24,7 @@ from mdat import flags
 from mdat.align import align
 from mdat.commands.plan import overridden, start
 from mdat.flags import SAMPLE_EPOCHS, Parser, choose, number, path
+from mdat.runs.code import functions_of
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.run import Run
@@ -92,7 +93,7 @@ class Study:
         settings |= {"experiment": f"{benchmark} {method.name}", "patience": PATIENCE}
         settings |= {**method.settings, **plan.record(self.datasets(benchmark)[0].digest)}
         out = plan.out and plan.out / benchmark / method.name
-        return Folder(out, settings, data.domains_of(benchmark, plan.sample))
+        return plan.folder(out, settings, data.domains_of(benchmark, plan.sample))
 
     def run(self, pairs: Iterable[tuple[str, Method]]) -> Results:
         """Every method on its benchmark, for each fold or target and seed; finished runs stand.
@@ -127,6 +128,7 @@ class Study:
         def complete(dataset: data.Dataset, name: str, seed: int) -> Record:
             run = Run(dataset, settings, seed, folder, self.plan.device)
             run.patience = PATIENCE
+            run.defined_by = functions_of(method.train or SCRIPTS[benchmark].train)
             model = method.fit(run, SCRIPTS[benchmark].train)
             if self.keep_weights:
                 folder.save_weights(name, model, dataset.vocabulary)

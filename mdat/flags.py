@@ -45,6 +45,9 @@ class TrainingParser(Parser):
         add_trial_flags(self)
         add("--epochs", type=number(int, 1), help=f"default: {epochs}; {SAMPLE_EPOCHS} on --sample")
         add_loss_flags(self, alpha, beta)
+        own: dict = {"default": argparse.SUPPRESS, "help": "default: the script's constant"}
+        add("--lr", dest="learning_rate", type=number(float, 0), **own)
+        add("--batch-size", type=number(int, 1), **own)
         add("--no-ramp", dest="ramp", action="store_false", help="full alpha from the first step")
         add("--dev-only", action="store_true", help="compute no test score; for tuning")
         add(

@@ -49,6 +49,7 @@ def small(monkeypatch):
 
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr(train_fdu, "KERNELS", 8)
+    monkeypatch.setattr("mdat.runs.run.draw_curves", lambda *_: None)
     for script in (train_amazon, msuda):
         monkeypatch.setattr(script, "HIDDEN", (16, 8))
         monkeypatch.setattr(script, "BATCH_SIZE", 32)

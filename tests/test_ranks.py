@@ -19,7 +19,7 @@ from mdat.runs.weights import load_weights
 ROOT = Path(__file__).parent.parent
 # The Amazon script, made small. With KILL set, rank 1 dies as it starts its second run.
 SCRIPT = """
-import os, signal, train_amazon
+import os, signal, train_amazon, mdat.runs.run
 from mdat.corpora import generated
 generated.ROWS, train_amazon.HIDDEN = {"train": 240, "test": 40, "unlabel": 20}, (16, 8)
 train_amazon.BATCH_SIZE, train = 32, train_amazon.train
@@ -31,6 +31,7 @@ def watched(run):
         print(os.environ["RANK"], run.name, file=log)
     return train(run)
 
+mdat.runs.run.draw_curves = lambda *_: None
 train_amazon.train = watched
 train_amazon.main()
 """
@@ -64,7 +65,7 @@ def test_two_ranks_match_one_process_and_a_restart_repeats_no_run(small, tmp_pat
     for out in (tmp_path / "one", tmp_path / "two"):
         results = json.loads((out / "results.json").read_text())
         for run in results["runs"]:
-            del run["seconds"], run["peak_memory_mb"]
+            del run["seconds"], run["peak_memory_mb"], run["code"]  # SCRIPT wraps the loop
         weights = {path.name: load_weights(path)[0].state_dict() for path in out.glob("*.pt")}
         found.append((results, sorted(os.listdir(out)), weights))
     assert found[0][:2] == found[1][:2]

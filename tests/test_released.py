@@ -26,6 +26,7 @@ RELEASE = json.loads((commands.HERE / "release.json").read_text())
 @pytest.fixture
 def shrunk(monkeypatch):
     commands.shrink(monkeypatch.setattr, generated)
+    monkeypatch.setattr("mdat.runs.run.draw_curves", lambda *_: None)
 
 
 def released_parameters(text):

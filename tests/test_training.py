@@ -111,6 +111,7 @@ def test_scrambling_test_and_target_labels_changes_no_weight(
 def test_every_training_flag_changes_the_weights(small, run_script, tmp_path):
     choices = [[], ["--seed", 1], ["--alpha", 2], ["--beta", 1], ["--no-ramp"]]
     choices += [["--discrepancy", "centroid"], ["--dense-adam"]]
+    choices += [["--lr", 1e-3], ["--batch-size", 48]]
     found = []
     for number, flags in enumerate(choices):
         run_script(train_amazon, tmp_path / str(number), "--folds", 0, *flags)

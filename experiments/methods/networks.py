@@ -16,7 +16,7 @@ NO_DOMAIN = ""  # has no private extractor
 def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
     """The script's network for this kind of data, with a private extractor for `domains`."""
     s, dataset = run.settings, run.dataset
-    common = s.shared, s.private, s.dropout, 2
+    common = s.shared, s.private, s.dropout, dataset.classes
     if isinstance(s, MLPSettings):
         mlp = SharedPrivateMLP(domains, dataset.inputs, s.hidden, *common, sparse=not s.dense_adam)
         return mlp.to(run.device)

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from math import isfinite, nan
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,11 +27,13 @@ class Epochs:
     ) -> None:
         self.name, self.seed, self.epochs = name, seed, epochs
         self.device, self.folder = device, folder
-        self.curves: dict[str, list[float]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
+        self.curves: dict[str, list[Any]] = {"dev_accuracy": [], "j_c": [], "j_d": []}
         self.best: Record = {}  # the selected epoch's number and weights
         self.step, self.seconds = 0, 0.0
         self.patience: int | None = None  # stop once this many epochs have brought no better score
+        self.code = ""  # the hash of what defines the model and the loss, where that is known
         self._losses: list[Tensor] = []
+        self._others: dict[str, list[Tensor]] = {}
         self._begun = time.perf_counter()
 
     def iterate(
@@ -77,9 +80,16 @@ class Epochs:
         self.best = solve()
         self.seconds = time.perf_counter() - self._begun
 
-    def record(self, j_c: Tensor, j_d: Tensor) -> None:
-        """Keep a step's losses. They are read once an epoch, as reading waits for the GPU."""
+    def record(self, j_c: Tensor, j_d: Tensor, **others: Tensor | float) -> None:
+        """Keep a step's losses, and any other numbers; each gets a curve of its means by epoch.
+
+        They are read once an epoch, as reading waits for the GPU.
+        """
         self._losses.append(torch.stack([j_c.detach(), j_d.detach()]))
+        for name, value in others.items():
+            if name == "dev_accuracy":
+                raise ValueError("dev_accuracy is the run's own curve: choose another name")
+            self._others.setdefault(name, []).append(torch.as_tensor(value).detach().float().mean())
 
     def history(self) -> Record:
         """How the training went, and on what, as `results.json` holds it."""
@@ -90,6 +100,7 @@ class Epochs:
             "name": self.name,
             "seed": self.seed,
             **chosen,
+            **({"code": self.code} if self.code else {}),
             "seconds": round(self.seconds, 1),
             "peak_memory_mb": machine.peak_memory_mb(),
             **machine.provenance(self.device),
@@ -110,19 +121,25 @@ class Epochs:
         if all(accuracy >= rival if last else accuracy > rival for rival in rivals):
             weights = {key: value.to("cpu", copy=True) for key, value in model.state_dict().items()}
             self.best = {"epoch": epoch, "weights": weights}
-        for curve, value in zip(self.curves.values(), (accuracy, *losses.tolist()), strict=True):
-            curve.append(round(value, 4))
+        means = {name: torch.stack(own).mean().item() for name, own in self._others.items()}
+        means |= zip(("dev_accuracy", "j_c", "j_d"), (accuracy, *losses.tolist()), strict=True)
+        self._others.clear()
+        for name in self.curves | means:  # None, where an epoch has no such number
+            value = round(means[name], 4) if isfinite(means.get(name, nan)) else None
+            self.curves.setdefault(name, [None] * (epoch - 1)).append(value)
 
     def _epoch_line(self, epoch: int) -> str:
-        dev, j_c, j_d = (curve[-1] for curve in self.curves.values())
+        (_, dev), (_, j_c), (_, j_d), *others = ((k, own[-1]) for k, own in self.curves.items())
+        more = "".join(f"{name} {value:.4g}  " for name, value in others if value is not None)
         left = tqdm.format_interval(self.seconds / epoch * (self.epochs - epoch))
         return (
-            f"{self.name}  epoch {epoch}/{self.epochs}  J_C {j_c:.3f}  J_D {j_d:.3f}  "
+            f"{self.name}  epoch {epoch}/{self.epochs}  J_C {j_c:.3f}  J_D {j_d:.3f}  {more}"
             f"development {dev:.2f} (keeping epoch {self.best['epoch']})  {left} left"
         )
 
     def _save(self, parts: Sequence[Part]) -> None:
         state = {"curves": self.curves, "best": self.best, "seconds": self.seconds}
+        state |= {"code": self.code} if self.code else {}
         self.folder.save_checkpoint(self.name, state | {"parts": [p.state_dict() for p in parts]})
 
     def _resume(self, parts: Sequence[Part]) -> None:
@@ -130,4 +147,8 @@ class Epochs:
             for part, saved in zip(parts, state["parts"], strict=True):
                 part.load_state_dict(saved)
             self.curves, self.best, self.seconds = state["curves"], state["best"], state["seconds"]
+            if not (codes := state.get("code", self.code)).endswith(self.code):
+                notice(f"{self.name}: the code of the model or the loss has changed in mid-run.")
+                codes += f"+{self.code}"
+            self.code = codes
             notice(f"{self.name}: resuming after epoch {len(self.curves['dev_accuracy'])}.")

@@ -19,11 +19,18 @@ class Folder:
 
     With `domains`, results.json also summarises the runs' accuracy on them. Under torchrun only
     rank 0 writes that file: a rank keeps each run that it finishes in a file of its own, until
-    `merge`. So the ranks need no disk in common, and a kill loses no finished run.
+    `merge`. So the ranks need no disk in common, and a kill loses no finished run. The `free`
+    settings take the values that the folder has already.
     """
 
-    def __init__(self, path: Path | None, settings: Record, domains: Sequence[str] = ()) -> None:
-        self.path, self.domains = path, domains
+    def __init__(
+        self,
+        path: Path | None,
+        settings: Record,
+        domains: Sequence[str] = (),
+        free: Sequence[str] = (),
+    ) -> None:
+        self.path, self.domains, self.free = path, domains, free
         self.settings = json.loads(json.dumps(settings))  # as they read back: tuples are lists
         self.runs: list[Record] = []
         self._unmerged: list[Record] = []
@@ -110,6 +117,7 @@ class Folder:
 
     def _read(self, path: Path, key: str) -> Record:
         content = read(path, key)
+        self.settings |= {k: v for k, v in content["settings"].items() if k in self.free}
         stored, now = current(content["settings"]), current(self.settings)
         changes = [
             f"{name} was {stored.get(name)}, now {now.get(name)}"

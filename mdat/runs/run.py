@@ -8,9 +8,13 @@ import torch
 from torch import nn
 
 from mdat.data import Batches, Dataset
+from mdat.errors import notice
 from mdat.fast.rows import Batch
+from mdat.losses import classification_loss
 from mdat.runs import report
+from mdat.runs.code import code_hash, differences, functions_of
 from mdat.runs.epochs import Epochs, Part
+from mdat.runs.figures import draw_curves
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.scoring import run_record, score, variant_name
@@ -20,6 +24,8 @@ from mdat.runs.trials import CPU, Experiment, Plan, run_trials
 
 class Run(Epochs, Generic[S]):
     """One seed on one dataset. A script's `train` builds a model and loops over `steps`."""
+
+    defined_by: Sequence[Callable] = ()  # the functions that train it
 
     def __init__(
         self, dataset: Dataset, settings: S, seed: int, folder: Folder, device: torch.device = CPU
@@ -32,6 +38,7 @@ class Run(Epochs, Generic[S]):
         self, batch_size: int, model: nn.Module, *others: Part
     ) -> Iterator[tuple[float, Batch]]:
         """Every step's share of the training done, and its batch. See `Epochs.iterate`."""
+        self._note_code(model, *others)
         draw = Batches(self.dataset, batch_size, self.seed, self.device)
         length = self.dataset.steps_per_epoch(batch_size)
         return self.iterate(length, draw, lambda: fmean(self._dev(model).values()), model, *others)
@@ -44,7 +51,17 @@ class Run(Epochs, Generic[S]):
             for domain, split in self.dataset.test.items()
         }
         history = self.history() | {"dev_accuracy": round(fmean(dev.values()), 4)}
+        lazy = self.device.type == "cpu" and any(getattr(m, "sparse", 0) for m in model.modules())
+        history |= {"adam": "lazy" if lazy else "dense"} if "epoch" in history else {}
         return run_record(self.dataset.variant, history, dev, test)
+
+    def _note_code(self, *parts: Part) -> None:
+        layers = [type(m) for part in parts if isinstance(part, nn.Module) for m in part.modules()]
+        self.code = code_hash([*self.defined_by, classification_loss, *layers])
+        if others := [r["name"] for r in self.folder.runs if r.get("code", self.code) != self.code]:
+            notice(
+                f"{self.name}: the code of the model or the loss has changed since {others[-1]}."
+            )
 
     def _dev(self, model: nn.Module) -> dict[str, float]:
         """In adaptation, the sources' rows are scored as the target's will be."""
@@ -63,13 +80,17 @@ def run_script(
 ) -> None:
     """Train on every dataset with every seed, and print the table."""
     recorded = {"experiment": name, **settings.record(), "domains": domains, "seed": plan.seeds[0]}
-    folder = Folder(plan.out, recorded | plan.record(datasets[0].digest), domains)
+    folder = plan.folder(plan.out, recorded | plan.record(datasets[0].digest), domains)
 
     def complete(dataset: Dataset, name: str, seed: int) -> Record:
         run = Run(dataset, settings, seed, folder, plan.device)
+        run.defined_by = functions_of(train)
         model = train(run)
         folder.save_weights(name, model, dataset.vocabulary)
         return run.result(model, plan.dev_only)
 
     run_trials(plan, Experiment(folder, {variant_name(d.variant): d for d in datasets}, complete))
-    print(report.benchmark_table(folder.settings, folder.runs, domains, name))
+    print(report.benchmark_table(folder.settings, folder.runs, domains, name), end="")
+    print(differences(folder.runs))
+    if plan.out:
+        draw_curves(folder.runs, plan.out / "curves.png")

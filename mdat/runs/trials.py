@@ -1,6 +1,6 @@
 """Does the runs that a folder still lacks: one after another, or shared among torchrun's ranks."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +31,10 @@ class Plan:
     def record(self, digest: str) -> Record:
         """The part of it that changes a result, with the data's hash."""
         return {"sample": self.sample, "dev_only": self.dev_only, "data_hash": digest[:16]}
+
+    def folder(self, path: Path | None, settings: Record, domains: Sequence[str]) -> Folder:
+        """A GPU has only dense Adam, so it may add to a folder that was begun with either."""
+        return Folder(path, settings, domains, free=["dense_adam"] * (self.device.type == "cuda"))
 
 
 class Experiment(NamedTuple):

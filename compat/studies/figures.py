@@ -1,0 +1,1 @@
+from mdat.runs.figures import *
