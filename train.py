@@ -1,50 +1,57 @@
-"""Trains shared-private MDAT on your own table, and saves a model for predict.py.
+"""Trains a shared-private classifier on your own table, and saves a model for predict.py.
 
 python train.py reviews.csv --out model/
 python train.py --sample --out model/
 python train.py --benchmark amazon    # the same recipe, on one of the paper's benchmarks
 """
 
-import mdat.start
-
 from argparse import Namespace
 from collections.abc import Sequence
 
 from mdat.commands.plan import start
-from mdat.commands.recipe import add_flags, check_flags, choice_from, tables_from
-from mdat.commands.table_flags import add_table_flags
-from mdat.errors import one_line_errors
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, add_loss_flags, number, path
-from mdat.recipe.benchmarks import run_benchmark
-from mdat.recipe.count_model import CountModel
-from mdat.recipe.fit import fit, learner
-from mdat.recipe.fit import new_model as new_model
-from mdat.recipe.fit import weigh_features as weigh_features
-from mdat.recipe.settings import DEFAULT, Recipe
-from mdat.recipe.table_run import run_table
-from mdat.recipe.task import Task
+from mdat.commands.recipe import add_flags, begun_as_network, check_flags, choice_from, tables_from
+from mdat.commands.table_flags import TableParser, add_table_flags
+from mdat.errors import notice, one_line_errors
+from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
+from mdat.recipe.benchmarks import linear_method, run_benchmark
+from mdat.recipe.network import settings as network
+from mdat.recipe.network.count_model import CountModel
+from mdat.recipe.network.fit import fit, learner
+from mdat.recipe.network.fit import new_model as new_model
+from mdat.recipe.network.fit import weigh_features as weigh_features
+from mdat.recipe.network.runs import network_method, network_trainer
+from mdat.recipe.network.task import Task
+from mdat.recipe.settings import METRICS, Recipe
+from mdat.recipe.table_run import Options, run_table
+from mdat.recipe.trainer import linear_trainer
 from mdat.runs.epochs import Epochs
 
-ALPHA, BETA, EPOCHS = DEFAULT.alpha, DEFAULT.beta, DEFAULT.epochs
+ALPHA, BETA, EPOCHS = network.DEFAULT.alpha, network.DEFAULT.beta, network.DEFAULT.epochs
 
 
 def train(task: Task, run: Epochs, alpha: float = ALPHA, beta: float = BETA) -> CountModel:
-    return fit(task, run, Recipe(alpha, beta))
+    """The network of --network. The default model is fitted by `mdat.recipe.fit.fit`."""
+    return fit(task, run, network.Recipe(alpha, beta))
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
-    parser = Parser(__doc__)
+    parser = TableParser(__doc__)
     add = parser.add_argument
-    add("files", type=path, nargs="*", metavar="FILE", help="CSV, TSV or JSON Lines")
+    add("files", type=path, nargs="*", metavar="FILE", help="tables, such as CSV or JSON Lines")
     add_data_flags(parser)
     add("--out", type=path, metavar="DIR", help="save the model and results.json here")
     add("--overwrite", action="store_true", help="replace the model in --out, once trained")
     add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
+    add("--metric", choices=METRICS, help="what to aim at where classes are uneven (both)")
     add("--encoder", metavar="NAME", help="add a frozen sentence encoder: a hub name or a folder")
     add("--seed", type=number(int, 0, 2**31), default=0, help="sets a table's split too (0)")
-    add("--epochs", type=number(int, 1), default=EPOCHS, help=f"default: {EPOCHS}")
-    add_loss_flags(parser, ALPHA, BETA)
     add("--dev-only", action="store_true", help="score development rows, and no test row")
+    add("--no-baselines", action="store_true", help="do not fit scikit-learn's models to compare")
+    implied = "train a network by Algorithm 1; --epochs, --alpha and --beta imply this"
+    add("--network", action="store_true", help=implied)
+    add("--epochs", type=number(int, 1), help=f"default: {EPOCHS}")
+    add_loss_flags(parser, ALPHA, BETA)
+    parser.set_defaults(alpha=None, beta=None)
     add_gpu_flag(parser)
     add_table_flags(parser)
     add_flags(parser)
@@ -52,17 +59,33 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     check_flags(parser, args)
     if not args.benchmark and bool(args.files) == args.sample:
         parser.error("give the files to train on, or --sample, but not both")
+    for flag, default in {"epochs": EPOCHS, "alpha": ALPHA, "beta": BETA}.items():
+        if getattr(args, flag) is None:
+            setattr(args, flag, default)
+        else:
+            args.network = True
+    if args.network and args.metric:
+        parser.error("--metric is not for the network, which --epochs, --alpha and --beta select")
     return args
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
-    chosen, plan = learner(Recipe(args.alpha, args.beta, epochs=args.epochs)), start(args)
-    if args.benchmark:
-        run_benchmark(chosen, choice_from(args), plan)
+    plan = start(args)
+    if args.network or (not args.metric and begun_as_network(args.out)):
+        why = "these flags select" if args.network else f"{args.out} was begun with"
+        notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
+        chosen = learner(network.Recipe(args.alpha, args.beta, epochs=args.epochs))
+        trainer, method = network_trainer(chosen), network_method(chosen)
     else:
-        run_table(chosen, tables_from(args), plan, args.encoder, args.overwrite)
+        recipe = Recipe(args.metric or METRICS[0], args.seed)
+        trainer, method = linear_trainer(recipe), linear_method(recipe)
+    if args.benchmark:
+        run_benchmark(method, choice_from(args), plan)
+    else:
+        options = Options(args.encoder, args.overwrite, not args.no_baselines)
+        run_table(trainer, tables_from(args), plan, options)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.count_model import *
+from mdat.recipe.network.count_model import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.count_model"]
+sys.modules[__name__] = sys.modules["mdat.recipe.network.count_model"]

@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.guesses import *
+from mdat.recipe.network.guesses import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.guesses"]
+sys.modules[__name__] = sys.modules["mdat.recipe.network.guesses"]

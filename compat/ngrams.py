@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.ngrams import *
+from mdat.recipe.network.ngrams import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.ngrams"]
+sys.modules[__name__] = sys.modules["mdat.recipe.network.ngrams"]

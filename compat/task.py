@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.task import *
+from mdat.recipe.network.task import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.task"]
+sys.modules[__name__] = sys.modules["mdat.recipe.network.task"]

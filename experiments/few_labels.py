@@ -2,12 +2,12 @@
 
 python -m experiments.few_labels --out runs/few-labels
 
-A seed draws each domain's labelled rows, and a quarter as many development rows. All three
-models use the same rows and the same recipe, and are scored on the whole test set.
+A seed draws each domain's labelled rows. All three models use the same rows and the same
+recipe, and are scored on the whole test set.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from statistics import fmean, stdev
 
@@ -18,10 +18,8 @@ from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, path
-from mdat.recipe.benchmarks import from_texts
-from mdat.recipe.fit import fit
+from mdat.recipe.benchmarks import fit_case, texts_case
 from mdat.recipe.settings import Recipe
-from mdat.runs.epochs import Epochs
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials
@@ -37,18 +35,18 @@ def cut(file: data.TextFiles, rows: int, seed: int) -> data.TextFiles:
         order = np.random.RandomState(seed).permutation(len(part[0]))[:count]
         return [part[0][i] for i in order], [part[1][i] for i in order]
 
-    return data.TextFiles(draw(file.train, rows), [], draw(file.dev, -(-rows // 4)), file.test)
+    return data.TextFiles(draw(file.train, rows), [], ([], []), file.test)
 
 
-def measure(model: str, files: Mapping[str, data.TextFiles], train: Callable) -> Record:
+def measure(model: str, files: Mapping[str, data.TextFiles], recipe: Recipe) -> Record:
     """Test accuracy by domain."""
     groups = [{d: files[d]} for d in files] if model == "per-domain" else [dict(files)]
     scores: Record = {}
     for group in groups:
-        benchmark = from_texts(group, None)
-        if model == "pooled":  # to the model, all rows are of one domain
-            benchmark.task.inputs.domains.zero_()
-        scores |= benchmark.scores(train(benchmark.task), benchmark.task.splits.test)
+        case = texts_case(group)
+        pooled = replace(case, domain_of=np.zeros_like(case.domain_of))
+        solved = fit_case(pooled if model == "pooled" else case, recipe, None, model)
+        scores |= case.scores(solved.predict, case.splits.test)
     return {"accuracy": round(fmean(s["accuracy"] for s in scores.values()), 4), "domains": scores}
 
 
@@ -83,8 +81,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     def complete(case: Record, name: str, seed: int) -> Record:
         notice(name)
         few = {domain: cut(file, case["rows"], seed) for domain, file in files.items()}
-        run = partial(Epochs, name, seed, recipe.epochs, plan.device, Folder(None, {}))
-        return case | measure(case["model"], few, lambda task: fit(task, run(), recipe))
+        return case | measure(case["model"], few, replace(recipe, seed=seed))
 
     cases = {f"{m}-rows-{n}": {"model": m, "rows": n} for n in args.rows for m in MODELS}
     run_trials(plan, Experiment(folder, cases, complete))

@@ -20,22 +20,17 @@ from mdat.commands.plan import start
 from mdat.corpora.published import PAPER
 from mdat.errors import one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, path
-from mdat.recipe.benchmarks import Choice, run_benchmark
-from mdat.recipe.fit import learner
-from mdat.recipe.settings import Recipe
+from mdat.recipe.benchmarks import Choice, linear_method, run_benchmark
+from mdat.recipe.settings import DEFAULT, Recipe
 from mdat.runs.results import read
 
-COUNTS = "amazon", "msuda"
 # For each row: the benchmarks that use the ingredient, and the values that remove it.
 REMOVED: dict[str, tuple[Sequence[str], dict[str, Any]]] = {
     "nothing": ([*PAPER], {}),
-    "margin-discrepancy": ([*PAPER], {"alpha": 0.0}),
-    "private-extractors": ([*PAPER], {"hide_domain": 1.0}),
-    "class-weighting": ([*PAPER], {"telling": False}),
-    "dropout": ([*PAPER], {"dropout": (0.0, 0.0)}),
-    "self-training": (COUNTS, {"self_training": 0.0}),
-    "balanced-guesses": (COUNTS, {"balance": 0.0}),
-    "triples-and-gaps": (["fdu"], {}),  # which is a choice of features
+    "log-count-ratios": ([*PAPER], {"shared": replace(DEFAULT.shared, telling=0)}),
+    "naive-bayes": ([*PAPER], {"bayes": False}),
+    "self-training": ([*PAPER], {"self_training": 0.0}),
+    "triples-and-gaps": (["fdu"], {"shapes": (*DEFAULT.shapes[:2], 0, 0, DEFAULT.shapes[4])}),
 }
 
 
@@ -70,10 +65,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         out = plan.out or Path(scratch)
         for benchmark, (name, (users, values)) in product(benchmarks, REMOVED.items()):
             if benchmark in users:
-                choice = Choice(benchmark, pairs_only=name == "triples-and-gaps")
                 with redirect_stdout(sys.stderr):
                     own = replace(plan, out=out / benchmark / name)
-                    run_benchmark(learner(Recipe(**values)), choice, own)
+                    run_benchmark(linear_method(Recipe(**values)), Choice(benchmark), own)
         if ranks.rank():  # only rank 0 has the folders
             return
         print(f"Test accuracy in percent, seed 0{', on generated sample data' * args.sample}")

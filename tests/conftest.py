@@ -8,7 +8,7 @@ import torch
 from hypothesis import settings
 
 from experiments.methods import man
-from mdat.recipe.settings import Recipe
+from mdat.recipe.network.settings import Recipe
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -86,11 +86,10 @@ def refusal(capsys):
 
 @pytest.fixture
 def recipe(monkeypatch):
-    """Gives the commands that train with a `Recipe` other defaults."""
+    """Gives `train.py --network` other defaults."""
 
     def change(**values):
-        for module in ("train", "experiments.few_labels", "experiments.ingredients"):
-            monkeypatch.setattr(f"{module}.Recipe", partial(Recipe, **values))
+        monkeypatch.setattr("mdat.recipe.network.settings.Recipe", partial(Recipe, **values))
         monkeypatch.setattr("train.EPOCHS", values.get("epochs", Recipe.epochs))
 
     return change

@@ -13,7 +13,7 @@ import train_fdu
 from mdat import machine
 from mdat.corpora import generated
 from mdat.fast.rows import Rows
-from mdat.recipe import fit
+from mdat.recipe.network import fit
 from mdat.runs.epochs import Epochs
 from mdat.runs.run import Run
 from mdat.runs.weights import load_weights
@@ -180,4 +180,4 @@ def test_the_step_for_users_tables_stays_on_the_device_too(monkeypatch, recipe):
     monkeypatch.setattr(generated, "ROWS", {"train": 20, "unlabel": 5})
     recipe(epoch_steps=(1, 200))
     with OneDevice(), pytest.raises(StopAsyncIteration):
-        train.main(["--sample"])
+        train.main(["--sample", "--network"])

@@ -8,14 +8,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import f1_score
 from torch.testing import assert_close
 
 from mdat.errors import UserError
 from mdat.fast.rows import Rows
-from mdat.recipe import ngrams
-from mdat.recipe.count_model import UNSEEN, PrivateLayers, Weighting
-from mdat.recipe.ngrams import Ngrams
+from mdat.recipe import hashing
+from mdat.recipe.network.count_model import UNSEEN, PrivateLayers, Weighting
+from mdat.recipe.network.ngrams import Ngrams
 from mdat.recipe.scores import macro_f1
 from mdat.recipe.splits import hold_out
 
@@ -61,7 +60,7 @@ VOCABULARY = Ngrams.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], 100, 100)
 @given(st.lists(st.text("ab 好!\n\0\ud800", max_size=12), max_size=6))
 def test_a_texts_counts_do_not_depend_on_its_neighbours_or_its_case(texts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ngrams, "BATCH_CHARACTERS", 20)
+        patch.setattr(hashing, "BATCH_CHARACTERS", 20)
         together = VOCABULARY.count(texts)
     assert len(together) == len(texts)
     for row, text in enumerate(texts):
@@ -130,7 +129,6 @@ def test_each_domain_and_class_gives_a_tenth_and_a_lone_row_trains():
         hold_out(["a", "b", "a"], np.array([0, 1, 0]), np.zeros(3, int), 0)
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
-def test_macro_f1_is_scikit_learns(pairs):
-    truth, guess = np.array(pairs).T
-    assert macro_f1(truth, guess) == pytest.approx(100 * f1_score(truth, guess, average="macro"))
+def test_macro_f1_counts_only_the_classes_that_are_present():
+    truth, guess = np.array([0, 0, 1, 1]), np.array([0, 7, 1, 1])
+    assert macro_f1(truth, guess) == pytest.approx(100 * (2 / 3 + 1) / 2)

@@ -61,7 +61,7 @@ def quick(recipe):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     out = tmp_path_factory.mktemp("model")
-    fit(out, "--sample", "--epochs", 4)
+    fit(out, "--sample")
     return out
 
 
@@ -80,9 +80,10 @@ def parsed(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
-def test_the_model_beats_the_pooled_baseline_on_the_sample(model):
+def test_the_model_learns_the_sample_where_a_pooled_baseline_cannot(model):
     results = json.loads((model / "results.json").read_text())
-    assert min(results["average"], results["macro_f1"]) > 90 and 65 < results["baseline"] < 85
+    assert min(results["average"], results["macro_f1"]) > 90
+    assert 65 < results["baselines"]["pooled"]["accuracy"] < 85 < results["baseline"]
     assert list(results["domains"]) == list(generated.DOMAINS)
     assert sorted(path.suffix for path in model.iterdir()) == [".json", ".json", ".safetensors"]
 
@@ -101,6 +102,7 @@ def test_a_new_domain_uses_the_shared_features_with_one_notice(label, tmp_path):
     rows = [(text, truth, f"new {i % 3}") for i, (text, truth) in enumerate(texts)]
     table = write(tmp_path / "new.csv", [("text", "label", "domain"), *rows])
     out, err = label(table, "--out", tmp_path / "out.csv")
+    assert "'new 0', 'new 1', 'new 2'" in err
     assert err.count("never saw") == 1 and out == "accuracy 100.00% on 1400 labelled rows\n"
 
 
@@ -184,7 +186,7 @@ def test_unspaced_text_uneven_classes_and_tiny_or_unlabelled_domains(tmp_path, c
     rows += [(text("好"), "好", "tiny"), (text("差"), "差", "tiny"), ("唯一", "lone", "tiny")]
     rows += [(text("中"), "", "unlabelled") for _ in range(20)]
     table = write(tmp_path / "t.csv", [("text", "label", "domain"), *rows])
-    results = fit(tmp_path / "m", table, "--epochs", 4)
+    results = fit(tmp_path / "m", table)
     assert results["all_rows"]["macro_f1"] > 90
     assert load_model(tmp_path / "m").predict([text("差")], "unlabelled")[0] == ["差"]
     assert "never saw" not in capsys.readouterr().err
@@ -223,14 +225,14 @@ def test_an_interrupted_overwrite_keeps_the_model_and_then_resumes(
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
         patch.setattr(checkpoints.Folder, "save_checkpoint", interrupted)
-        fit(out, table, "--overwrite")
+        fit(out, table, "--overwrite", "--network")
     other = reviews(tmp_path / "other.csv", size=61)
     assert "data_hash was" in refusal(train.main, other, "--out", out, "--overwrite")
     assert files(out) == before
 
     fit(out, table.rename(tmp_path / "moved.csv"), "--overwrite")
     assert "resuming after epoch 1" in capsys.readouterr().err
-    fit(tmp_path / "whole", tmp_path / "moved.csv")
+    fit(tmp_path / "whole", tmp_path / "moved.csv", "--network")
     assert weights(out) == weights(tmp_path / "whole") and not (out / "resume").exists()
 
 
@@ -260,10 +262,17 @@ def edit_manifest(**changes):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (edit_manifest(format=2), "newer mdat"),
+        (edit_manifest(format=3), "newer mdat"),
         (edit_manifest(labels=["one"]), "do not match"),
         (edit_manifest(network={}), "damaged"),
         (edit_manifest(columns=None), "damaged"),
+        (edit_manifest(columns={"text": 1}), "'columns' in"),
+        (edit_manifest(labels=[None, []]), "'labels' in"),
+        (edit_manifest(domains=[1, 2, 3]), "'domains' in"),
+        (edit_manifest(unlabelled_domains=[{}]), "'unlabelled_domains' in"),
+        (edit_manifest(encoder=7), "damaged"),
+        (edit_manifest(format="1"), "damaged"),
+        (edit_manifest(format=2), "damaged"),
         (edit_manifest(weights="../elsewhere"), "missing"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "model.json").unlink(), "no finished model"),
@@ -317,7 +326,7 @@ def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeyp
 
     monkeypatch.setattr(encode.Encoder, "encode", counted)
     name = "sentence-transformers/all-MiniLM-L6-v2"
-    flags = reviews(tmp_path / "t.csv"), "--encoder", name, "--epochs", 2
+    flags = reviews(tmp_path / "t.csv"), "--encoder", name
     with pytest.raises(SystemExit, match="130"):
         fit(tmp_path / "model", *flags)
     fit(tmp_path / "model", *flags)
@@ -333,5 +342,5 @@ def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeyp
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_trained_on_cuda_predicts_on_a_cpu(tmp_path):
-    assert fit(tmp_path, "--sample", "--gpu", 0)["hardware"]["gpu"]
+    assert fit(tmp_path, "--sample", "--network", "--gpu", 0)["hardware"]["gpu"]
     assert load_model(tmp_path).predict(["it runs fast"], "phones")[0] == ["positive"]

@@ -1,191 +1,372 @@
-"""train.py's recipe: self-training, and running it on the benchmarks."""
+"""The default recipe: its features, its fit, and the command around it. All data is generated."""
 
 import json
+import math
 import random
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
 
 import data
 import train
 from experiments import few_labels, ingredients
 from mdat.corpora import generated
-from mdat.fast.rows import Rows
-from mdat.recipe import benchmarks
-from mdat.recipe.fit import fit as fit_recipe
-from mdat.recipe.guesses import guess_labels
+from mdat.errors import UserError
+from mdat.recipe import baseline, benchmarks, hashing, scores, table_run
+from mdat.recipe.features import Vocabulary
+from mdat.recipe.fit import fit, matrix
 from mdat.recipe.saved_model import load_model
-from mdat.recipe.settings import Recipe
-from mdat.recipe.splits import Splits
-from mdat.recipe.task import count_task
-from mdat.runs import folder as checkpoints
-from mdat.runs.epochs import Epochs
-from mdat.runs.folder import Folder
-from mdat.runs.weights import load_weights
+from mdat.recipe.settings import DEFAULT, Recipe
 
-CPU = torch.device("cpu")
+ROOT = Path(__file__).parent.parent
+WORDS = replace(DEFAULT, long_text=0)  # the generated words' letters mean nothing
 
 
-@pytest.fixture
-def quick(monkeypatch, recipe):
-    monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
-    monkeypatch.setattr("mdat.recipe.task.EVEN_CLASSES", 2)  # so few rows are seldom even
-    recipe(epochs=2, epoch_steps=(2, 200), batch_sizes=(128, 128))
+def table(shares, rows=200, seed=0, sure=0.75, meaning=lambda domain, label: label, words=12):
+    """For each domain, rows with these class shares. A word is its class's with chance `sure`."""
+    rng, found = random.Random(seed), []
+    for domain, weights in shares.items():
+        classes = range(len(weights))
+        for label in rng.choices(classes, weights, k=rows):
+            sides = [label if rng.random() < sure else rng.choice(classes) for _ in range(4)]
+            cues = [f"c{meaning(domain, side)}w{rng.randrange(words)}" for side in sides]
+            found.append((" ".join(cues), label, domain))
+    return [list(column) for column in zip(*found, strict=True)]
 
 
-def run(out, *flags):
-    train.main(["--sample", "--out", str(out), "--benchmark", *map(str, flags)])
-    return json.loads((out / "results.json").read_text())
+def predicted(model, rows):
+    return np.array(model.predict(rows[0], rows[2])[0])
 
 
-def fit(task, epochs=4, steps=25, **values):
-    recipe = Recipe(epoch_steps=(steps, 200), learning_rate=2e-2, **values)
-    return fit_recipe(task, Epochs("run", 0, epochs, CPU, Folder(None, {})), recipe)
+def accuracy(model, rows):
+    return scores.accuracy(np.array(rows[1]), predicted(model, rows))
 
 
-def shifted(source_shares, target_share):
-    """Generated: sources speak with features 0 to 19. The target mostly uses 20 to 39."""
-    rng, ids, marks = random.Random(0), [], []
-    target = len(source_shares)
-    groups = [(d, share, part) for d, share in enumerate(source_shares) for part in (0, 2)]
-    for domain, share, part in [*groups, (target, target_share, 1), (target, target_share, 3)]:
-        for _ in range(400):
-            label = int(rng.random() < share)
-            starts = [0] * 6 if domain < target else [0, 20, 20, 20, 20, 20]
-            sides = [label if rng.random() < 0.8 else 1 - label for _ in starts]
-            cues = {a + 10 * b + rng.randrange(10) for a, b in zip(starts, sides, strict=True)}
-            ids.append(sorted(cues))
-            marks.append((-100 if part == 1 else label, domain, part))
-    labels, domains, parts = np.array(marks).T
-    counts = Rows.from_lists(ids, [[1] * len(row) for row in ids])
-    splits = Splits(*(np.flatnonzero(parts == part) for part in range(5)))
-    return count_task(counts, np.zeros(40, int), labels, domains, splits, 2)
+def joined(*tables):
+    return [[value for part in column for value in part] for column in zip(*tables, strict=True)]
 
 
-@pytest.mark.parametrize("target", [0.5, 0.8])
-def test_self_training_helps_a_new_domain_whatever_its_class_shares(target):
-    task, scores = shifted([0.5, 0.5], target), []
-    for weight in (0, Recipe.self_training):
-        predicted = fit(task, self_training=weight).predict(task.inputs, task.splits.test).argmax(1)
-        scores.append(np.mean(predicted == task.labels[task.splits.test]))
-    assert scores[1] > max(scores[0] + 0.03, 0.85)
+def unlabelled(rows):
+    return [rows[0], [None] * len(rows[0]), rows[2]]
 
 
-@pytest.mark.parametrize(("sources", "target"), [((0.8, 0.8), 0.8), ((0.8, 0.5), 0.2)])
-def test_uneven_classes_turn_self_training_off_and_the_rare_class_is_learnt(sources, target):
-    task = shifted(sources, target)
-    assert not len(task.guessed) and task.dev_accuracy(fit(task)) > 90
+EVEN = {"a": [1, 1], "b": [1, 1]}
 
 
-def test_guesses_are_sharpened_and_weighted_towards_the_labels_shares():
-    task = shifted([0.5], 0.5)
-    task.labels[task.splits.train] = np.arange(400) % 2
-    leaning = np.tile([0.75, 0.25], (400, 1))
-    assert guess_labels(task, leaning, 2, 0)[0] == pytest.approx([0.9, 0.1])
-    assert guess_labels(task, leaning, 2, 1)[0] == pytest.approx([0.9 * 51 / 91, 0.1 * 51 / 11])
-
-
-def test_a_labelled_domain_self_trains_only_where_features_are_few():
-    task = shifted([0.5], 0.5)
-    domains = task.domain_of.copy()
-    domains[task.splits.unlabelled[:100]] = 0
-    for features, guessed in ((400, 400), (401, 300)):
-        parts = np.zeros(features, int), task.labels, domains, task.splits, 2
-        assert len(count_task(task.inputs.counts, *parts).guessed) == guessed
-
-
-@pytest.mark.parametrize("name", ["amazon", "msuda"])
-def test_benchmark_splits_are_those_of_the_papers_scripts(name, quick):
-    reviews = data.load_amazon(generated.DOMAINS, sample=True)
-    dataset = reviews.fold(3) if name == "amazon" else reviews.adaptation("cars")
-    task = benchmarks.from_counts(dataset, generated.DOMAINS).task
-    for part in ("train", "dev", "test"):
-        rows, splits = getattr(task.splits, part), getattr(dataset, part)
-        expected = Rows.join([split.rows for split in splits.values()])
-        assert task.inputs.counts.take(rows).digest() == expected.digest()
-        assert task.labels[rows].tolist() == [y for s in splits.values() for y in s.labels]
-        assert [generated.DOMAINS[d] for d in np.unique(task.domain_of[rows])] == list(splits)
-    assert set(task.labels[task.splits.unlabelled]) == {-100}
-
-
-def test_target_labels_and_test_text_change_no_weight(quick):
-    def weights(benchmark):
-        return torch.cat([w.flatten() for w in fit(benchmark.task, 2, 2).state_dict().values()])
-
-    reviews, found = data.load_amazon(generated.DOMAINS, sample=True), []
-    for _ in range(2):
-        found.append(weights(benchmarks.from_counts(reviews.adaptation("cars"), generated.DOMAINS)))
-        for splits in (reviews.labelled, reviews.large):
-            splits["cars"] = replace(splits["cars"], labels=1 - splits["cars"].labels)
-    files = data.read_fdu(generated.DOMAINS, sample=True)
-    other = {d: replace(file, test=(["new words"], [1])) for d, file in files.items()}
-    assert torch.equal(*found)
-    assert torch.equal(*(weights(benchmarks.from_texts(f, None)) for f in (files, other)))
-
-
-def test_an_interrupted_benchmark_resumes_and_more_trials_add_runs(quick, tmp_path, refusal):
-    flags = "msuda", "--target", "cars", "--epochs", 3
-    whole = run(tmp_path / "whole", *flags, "--trials", 2)
-    save = checkpoints.Folder.save_checkpoint
-
-    def interrupted(folder, name, state):
-        save(folder, name, state)
-        if len(state["curves"]["j_c"]) == 2:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(checkpoints.Folder, "save_checkpoint", interrupted)
-        run(tmp_path / "cut", *flags)
-    assert len(run(tmp_path / "cut", *flags)["runs"]) == 1
-    resumed = run(tmp_path / "cut", *flags, "--trials", 2)
-    assert [r["curves"] for r in resumed["runs"]] == [r["curves"] for r in whole["runs"]]
-    other = "--sample", "--out", tmp_path / "cut", "--benchmark", *flags, "--alpha", 0
-    assert "alpha was" in refusal(train.main, *other)
-
-
-def test_a_benchmark_keeps_models_that_give_its_scores(quick, tmp_path):
-    results = run(tmp_path / "fdu", "fdu")
-    texts, labels = generated.reviews("cars", "test")
-    predicted = load_model(tmp_path / "fdu" / "seed-0").predict(texts, "cars")[0]
-    accuracy = 100 * np.mean(np.array(predicted) == labels)
-    assert results["domains"]["cars"]["accuracy"] == pytest.approx(accuracy)
-    assert "unrepeated_average" in results
-
-    results = run(tmp_path / "amazon", "amazon", "--folds", 1, "--dev-only")
-    fold = data.load_amazon(generated.DOMAINS, sample=True).fold(1)
-    task = benchmarks.from_counts(fold, generated.DOMAINS).task
-    model, _ = load_weights(tmp_path / "amazon" / "fold-1-seed-0.pt")
-    assert results["average"] is None
-    assert results["dev_average"] == pytest.approx(task.dev_accuracy(model), abs=1e-3)
+@pytest.fixture(scope="module")
+def fitted():
+    return fit(*table({"a": [3, 1, 1], "b": [1, 1, 3]}))
 
 
 @pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        ("--benchmark fdu --folds 0", "only for --benchmark amazon"),
-        ("--benchmark amazon --encoder x", "only for --benchmark fdu or your own table"),
-        ("--benchmark fdu --overwrite", "only for your own table"),
-        ("--benchmark fdu t.csv", "not both"),
-        ("--sample --trials 2", "only for --benchmark"),
-        ("--benchmark msuda --sample --target toys", "choose from"),
-    ],
+    "words", [["ab", "ba", "ab", "ba", "abcde"], ["好", "用", "好", "😀", "!"]]
 )
-def test_a_flag_that_would_do_nothing_is_refused(flags, cause, refusal):
-    assert cause in refusal(train.main, *flags.split())
+def test_ngrams_are_words_pairs_triples_gaps_and_pieces_of_words(words):
+    grams = Counter(tuple(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words) - n + 1))
+    grams.update((a, "...", b) for i, a in enumerate(words) for b in words[i + 2 : i + 4])
+    for word in (f" {word} " for word in words):
+        grams.update(word[i : i + n] for n in (2, 3, 4, 5) for i in range(len(word) - n + 1))
+    _, hashes = hashing.ngrams([f" {' '.join(words)} "], True)
+    assert sorted(Counter(hashes.tolist()).values()) == sorted(grams.values())
 
 
-def test_each_removed_ingredient_changes_the_training(quick, tmp_path, monkeypatch):
-    monkeypatch.setattr(ingredients, "Choice", partial(benchmarks.Choice, folds=[0]))
-    ingredients.main(["--sample", "--benchmarks", "amazon", "fdu", "--out", str(tmp_path)])
-    files = list(tmp_path.glob("*/*/results.json"))
-    curves = {str(json.loads(file.read_text())["runs"][0]["curves"]) for file in files}
-    assert len(curves) == len(files) == 13
+def test_features_are_sublinear_counts_at_a_length_that_includes_unknown_words():
+    recipe = Recipe(shapes=(1, 0, 0, 0, 0), idf_power=1)
+    vocabulary = Vocabulary.fit(["a b", "a", "a"], recipe)
+    a, rare = 1 + math.log(2), 1 + math.log(4 / 2)
+    (entries,) = vocabulary.entries(["a a b new"])
+    length = math.hypot(a, rare, rare)
+    assert sorted(entries.values) == pytest.approx(sorted([a / length, rare / length]), abs=1e-3)
 
 
-def test_few_labels_scores_three_models_and_resumes(quick, tmp_path, capsys):
+VOCABULARY = Vocabulary.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], DEFAULT)
+
+
+@given(st.lists(st.text("ab 好!\n\0\ud800", max_size=12), min_size=1, max_size=6))
+def test_a_texts_features_do_not_depend_on_its_neighbours_or_its_case(texts):
+    def dense(texts):
+        return matrix(VOCABULARY.entries(texts), len(VOCABULARY)).toarray()
+
+    assert np.allclose(dense(texts), np.vstack([dense([text.upper()]) for text in texts]))
+
+
+def test_hashes_do_not_depend_on_the_width_of_numpys_default_integer(monkeypatch):
+    from mdat.recipe.network.ngrams import Ngrams
+
+    def both(texts):
+        vocabulary, ngrams = Vocabulary.fit(texts, DEFAULT), Ngrams.fit(texts, 999, 999)
+        return matrix(vocabulary.entries(texts), len(vocabulary)).toarray(), *ngrams.arrays(texts)
+
+    texts = table(EVEN, 100)[0]
+    wide, arange = both(texts), np.arange
+    monkeypatch.setattr(np, "arange", lambda *a, dtype=np.int32: arange(*a, dtype=dtype))
+    assert all(map(np.array_equal, wide, both(texts)))
+
+
+def test_a_score_is_its_shared_terms_plus_its_private_terms_plus_a_bias(fitted):
+    model, text = fitted.model, "c0w1 c2w3 c1w4 unknown"
+    (entries,), slots = model.ngrams.entries([text]), model.slots(["b"])
+    shared, private = (np.bincount(c, a, 3) for _, c, a in model.network.terms(entries, slots))
+    odds = np.exp(shared + private + model.network.bias[slots[0]])
+    assert shared.any() and private.any()
+    assert model.predict([text], "b")[1][0] == pytest.approx(odds / odds.sum(), abs=1e-6)
+
+
+def test_domains_share_when_they_agree_and_keep_apart_when_they_do_not():
+    many = dict.fromkeys("abcdefghij", (1, 1))
+    rows, test = table(many, 12, words=25), table(many, 100, 1, words=25)
+    pooled = fit(*rows[:2], recipe=WORDS).model
+    together = accuracy(pooled, [*test[:2], None])
+    assert accuracy(fit(*rows, recipe=WORDS).model, test) > together - 2 > 75
+
+    flipped = partial(table, EVEN, meaning=lambda domain, label: label ^ (domain == "b"))
+    assert accuracy(fit(*flipped()).model, flipped(seed=1)) > 90
+
+
+def test_a_large_domain_keeps_to_its_labels_and_a_small_one_can_receive_another():
+    rows = joined(table({"a": [1, 1, 0], "b": [0, 1, 1]}, sure=1), table({"small": [1, 1, 0]}, 4))
+    model = fit(*rows, recipe=WORDS).model
+    assert model.predict(["c2w1 c2w2 c2w3 c2w4"], "small")[0] == [2]
+    assert model.predict(["c2w1 c2w2 c1w3"] * 2, ["a", "b"])[0] == [1, 2]
+
+
+def test_many_classes_are_learnt_from_their_nearest_rivals():
+    shares = {"a": [1] * 25}
+    assert accuracy(fit(*table(shares, 500, words=3)).model, table(shares, 300, 1, words=3)) > 88
+
+
+def test_the_metric_moves_the_predictions_towards_a_rare_class():
+    make = partial(table, {"a": [12, 1]}, sure=0.4)
+    rows, test = make(1500), make(4000, 1)
+    found = [
+        predicted(fit(*rows, recipe=replace(WORDS, metric=m)).model, test)
+        for m in ("accuracy", "macro-f1")
+    ]
+    truth = np.array(test[1])
+    assert scores.accuracy(truth, found[0]) > scores.accuracy(truth, found[1])
+    assert scores.macro_f1(truth, found[1]) > scores.macro_f1(truth, found[0]) + 3
+
+
+def test_confidence_is_calibrated_and_held_out_rows_do_not_vouch_for_their_copies():
+    rows, test = table(EVEN, 400, sure=0.4), table(EVEN, 3000, 1, sure=0.4)
+    found = fit(*joined(rows, rows, unlabelled(table(EVEN, 2))), recipe=WORDS)
+    probabilities = found.model.predict(test[0], test[2])[1]
+    assert scores.calibration_error(np.array(test[1]), probabilities) < 3
+    held_out = scores.accuracy(np.array(rows[1]), found.held_out[:800].argmax(1))
+    assert held_out == pytest.approx(accuracy(found.model, test), abs=4)
+    assert np.isnan(found.held_out[1600:]).all() and not np.isnan(found.held_out[:1600]).any()
+
+
+@pytest.mark.parametrize(
+    ("sources", "target"), [((1, 1), (1, 1)), ((3, 1), (3, 1)), ((1, 1), (1, 2))]
+)
+def test_a_new_domains_unlabelled_rows_teach_its_words(sources, target):
+    def new_domain(seed):
+        rng, (_, labels, domains) = random.Random(seed), table({"new": target}, 500, seed)
+
+        def cue(start, label):
+            return f"{start}{label if rng.random() < 0.8 else 1 - label}w{rng.randrange(12)}"
+
+        return [[" ".join(cue(s, y) for s in "ccnnnnn") for y in labels], labels, domains]
+
+    rows, test = table({"a": sources, "b": sources}), new_domain(1)
+    found = fit(*joined(rows, unlabelled(new_domain(2))), recipe=WORDS)
+    assert found.unused == {} and found.model.unlabelled_domains == ["new"]
+    assert accuracy(found.model, test) > accuracy(fit(*rows, recipe=WORDS).model, test) + 3
+
+
+def test_unlabelled_rows_that_are_not_used_come_with_the_reason():
+    extra = unlabelled(joined(table({"a": [1, 1]}, 60, 1), table({"new": [1, 1]}, 9)))
+    unused = fit(*joined(table(EVEN), extra)).unused
+    assert "more labelled rows" in unused["a"] and "fewer than 50" in unused["new"]
+
+
+def test_a_weight_of_zero_drops_a_row_and_a_large_one_wins_a_conflict():
+    rows, wrong = table(EVEN, 60), [["x y z"] * 2, [0, 1], ["a"] * 2]
+    plain = fit(*rows).model.predict(rows[0], rows[2])[1]
+    dropped = fit(*joined(rows, wrong), [1] * 120 + [0, 0]).model
+    assert np.array_equal(dropped.predict(rows[0], rows[2])[1], plain)
+    for label, weights in enumerate(([9, 1], [1, 9])):
+        model = fit(*joined(rows, wrong), [1] * 120 + weights).model
+        assert model.predict(["x y z"], "a")[0] == [label]
+
+
+row = st.tuples(st.text("ab !", max_size=6), st.sampled_from("xyz") | st.none(), st.integers(0, 2))
+
+
+@given(st.lists(row, max_size=8))
+def test_any_tiny_table_gives_probabilities(rows):
+    texts, labels, domains = zip(("one", "x", 0), ("two", "y", 0), *rows, strict=True)
+    model = fit(texts, labels, domains).model
+    assert model.labels == sorted(set(labels) - {None})
+    assert model.predict(texts, domains)[1].sum(1) == pytest.approx(1, abs=1e-5)
+
+
+def test_what_cannot_be_fitted_is_refused():
+    with pytest.raises(UserError, match="two classes"):
+        fit(["a", "b"], ["x", None])
+    with pytest.raises(UserError, match="no words"):
+        fit(["", " "], ["x", "y"])
+    with pytest.raises(ValueError, match="one length"):
+        fit(["a"], ["x", "y"])
+
+
+def test_a_model_keeps_at_most_its_weights_and_the_ones_that_matter():
+    rows = table(EVEN)
+    model = fit(*rows, recipe=replace(WORDS, weights=80)).model
+    assert len(model.network.shared.values) + len(model.network.private.values) == 80
+    assert accuracy(model, table(EVEN, seed=1)) > 90
+
+
+def test_a_saved_model_predicts_the_same_from_threads_and_with_only_numpy(fitted, tmp_path):
+    texts = table(EVEN, 20)[0]
+    expected = fitted.model.predict(texts, "a")[1]
+    fitted.model.save(str(tmp_path))
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(partial(load_model(tmp_path).predict, domain="a"), [texts] * 8)
+    assert all(np.array_equal(probabilities, expected) for _, probabilities in found)
+    code = "import sys; sys.modules.update(torch=None, scipy=None, sklearn=None)\n"
+    code += f"from saved_model import load_model; load_model({str(tmp_path)!r}).predict(['a'])"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_the_baselines_are_the_pipelines_that_they_claim_to_be():
+    texts, labels, domains = map(np.array, table({"a": [4, 1, 1], "b": [1, 1, 4]}, sure=0.4))
+    known, new = np.arange(0, 400, 2), np.arange(1, 400, 2)
+    found = baseline.peer_predictions(texts, labels, (domains == "b") * 1, known, new)
+
+    def pipeline(weight, known, new):
+        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+        characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+        model = make_pipeline(make_union(words, characters), LinearSVC(C=0.5, class_weight=weight))
+        return model.fit(texts[known], labels[known]).predict(texts[new]).tolist()
+
+    for weight, suffix in ((None, ""), ("balanced", ", balanced")):
+        assert found["pooled" + suffix].tolist() == pipeline(weight, known, new)
+        own = pipeline(weight, known[:100], new[:100]) + pipeline(weight, known[100:], new[100:])
+        assert found["per domain" + suffix].tolist() == own
+
+
+def test_the_verdict_says_plainly_when_a_baseline_wins():
+    truth = np.array([0] * 8 + [1] * 2)
+    peers = {"major": np.zeros(10, int), "other": np.ones(10, int)}
+    ours = np.array([0] * 5 + [1] * 5)
+    verdict = scores.verdict(scores.compare_with_best(truth, ours, peers, np.zeros(10, int), "a"))
+    assert "In accuracy, the baseline beats mdat by 10.00 (that baseline: major)" in verdict
+    assert "In macro-F1, mdat beats the best baseline" in verdict
+
+
+@pytest.fixture
+def file(tmp_path):
+    rows = zip(*joined(table(EVEN, 60), [["only once"], ["lone"], ["a"]]), strict=True)
+    (tmp_path / "t.csv").write_text(
+        "text,label,domain\n" + "".join("{},{},{}\n".format(*r) for r in rows)
+    )
+    return tmp_path / "t.csv"
+
+
+def run(out, *flags):
+    train.main([*map(str, flags), "--out", str(out)])
+    return json.loads((out / "results.json").read_text())
+
+
+def test_the_saved_model_is_refitted_to_all_rows_but_never_to_a_test_file(file, tmp_path, capsys):
+    results = run(tmp_path / "m", file)
+    out, err = capsys.readouterr()
+    assert "the saved one is refitted to all 121" in out and "no test row: 'lone'" in err
+    assert results["runs"][0]["refitted"] and "liblinear" in results["runs"][0]["solver"]
+    texts = [line.split(",")[0] for line in file.read_text().splitlines()[1:]]
+    assert np.array_equal(
+        load_model(tmp_path / "m").ngrams.hashes, Vocabulary.fit(texts, DEFAULT).hashes
+    )
+
+    (tmp_path / "test.csv").write_text("text,label,domain\nqq,0,a\nc1w1 c1w2,1,elsewhere\n")
+    assert not run(tmp_path / "n", file, "--test", tmp_path / "test.csv")["runs"][0]["refitted"]
+    assert not len(next(load_model(tmp_path / "n").ngrams.entries(["qq"])).values)
+
+
+def test_a_failure_in_the_baselines_loses_nothing_else(file, tmp_path, monkeypatch, capsys):
+    def fail(*_):
+        assert load_model(tmp_path / "m").labels and (tmp_path / "m/results.json").exists()
+        raise MemoryError
+
+    monkeypatch.setattr(baseline, "peer_predictions", fail)
+    results = run(tmp_path / "m", file)
+    assert "left out: MemoryError" in capsys.readouterr().err
+    assert results["average"] > 70 and "baseline" not in results
+
+
+@pytest.mark.parametrize("flags", [[], ["--epochs", 1]])
+def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, tmp_path, refusal):
+    out, write = tmp_path / "m", table_run.write
+
+    def stopped(path, *rest):
+        if path.name == "results.json":
+            raise KeyboardInterrupt
+        write(path, *rest)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(table_run, "write", stopped)
+        run(out, file, *flags)
+    assert (out / "model.json").exists()
+    assert refusal(train.main, file, *flags, "--seed", 1, "--out", out)
+    assert "baseline" in run(out, file, *flags) and not (out / "resume").exists()
+    assert "--overwrite" in refusal(train.main, file, *flags, "--out", out)
+
+
+def test_a_model_that_appears_while_the_table_is_read_is_kept(fitted, file, monkeypatch, refusal):
+    out, read = file.parent / "m", table_run.Corpus
+    monkeypatch.setattr(table_run, "Corpus", lambda *a: fitted.model.save(out) or read(*a))
+    assert "--overwrite" in refusal(train.main, file, "--out", out)
+    assert load_model(out).labels == [0, 1, 2] and not (out / "resume").exists()
+
+
+@pytest.mark.parametrize("flag", ["--network", "--alpha=0.5", "--beta=2", "--epochs=1"])
+def test_the_networks_flags_select_it_and_refuse_a_metric(flag, refusal):
+    assert train.parse(["--sample", flag]).network and not train.parse(["--sample"]).network
+    assert "not for the network" in refusal(train.main, "--sample", flag, "--metric", "accuracy")
+
+
+@pytest.fixture
+def few_rows(monkeypatch):
+    monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 160, "unlabel": 60})
+
+
+def test_a_benchmark_reads_no_target_label_or_test_text_and_keeps_its_model(few_rows, tmp_path):
+    reviews, found = data.load_amazon(generated.DOMAINS, sample=True), []
+    for _ in range(2):
+        case = benchmarks.counts_case(reviews.adaptation("cars"), generated.DOMAINS)
+        found.append(benchmarks.fit_case(case, DEFAULT, None, "").predict(case.splits.test))
+        for splits in (reviews.labelled, reviews.large):
+            splits["cars"] = replace(splits["cars"], labels=1 - splits["cars"].labels)
+    assert np.array_equal(*found) and len(set(found[0])) == 2
+
+    results = run(tmp_path, "--sample", "--benchmark", "fdu")
+    model, test = load_model(tmp_path / "seed-0"), generated.reviews("cars", "test")
+    assert results["domains"]["cars"]["accuracy"] == pytest.approx(accuracy(model, [*test, "cars"]))
+    files = data.read_fdu(generated.DOMAINS, sample=True).values()
+    seen = [text for file in files for text in file.train[0] + file.unlabelled]
+    assert np.array_equal(model.ngrams.hashes, Vocabulary.fit(seen, DEFAULT).hashes)
+
+
+def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):
+    ingredients.main(["--sample", "--benchmarks", "fdu", "--out", str(tmp_path)])
+    assert len({path.name for path in tmp_path.rglob("*.safetensors")}) == len(ingredients.REMOVED)
+
+
+def test_few_labels_scores_three_models_and_resumes(few_rows, tmp_path, capsys):
     for _ in range(2):
         few_labels.main(["--sample", "--rows", "20", "--out", str(tmp_path)])
     runs = json.loads((tmp_path / "results.json").read_text())["runs"]

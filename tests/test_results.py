@@ -12,7 +12,7 @@ import train_fdu
 import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
-from mdat.recipe.settings import Recipe
+from mdat.recipe.network.settings import Recipe
 from mdat.runs.report import summarise
 from mdat.runs.results import current
 

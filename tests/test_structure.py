@@ -93,8 +93,8 @@ def test_parsed_flags_stop_at_the_commands():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("mdat.recipe.ngrams", "torch"),
-        ("saved_model", "mdat.files.tables"),
+        ("mdat.recipe.fit", "torch"),
+        ("saved_model", "mdat.files.tables torch scipy sklearn pooch"),
         ("checkpoints", "models mdat.recipe mdat.office"),
     ],
 )

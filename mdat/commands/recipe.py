@@ -1,6 +1,9 @@
 """The flags of `train.py` that choose a table or a benchmark."""
 
+import json
 from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
 
 from mdat import data
 from mdat.commands.table_flags import TABLE_FLAGS, layout_from
@@ -22,13 +25,26 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     """Refuse a flag that would have no effect."""
     uses: dict[str, list[str | None]] = {"folds": ["amazon"], "target": ["msuda"]}
     uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
-    uses |= {flag: [None] for flag in ("test", "overwrite", *TABLE_FLAGS)}
+    uses |= {flag: [None] for flag in ("test", "overwrite", "no_baselines", *TABLE_FLAGS)}
     if args.benchmark and args.files:
         parser.error("give the files to train on, or --benchmark, but not both")
     for flag, benchmarks in uses.items():
         if getattr(args, flag) != parser.get_default(flag) and args.benchmark not in benchmarks:
             where = (f"--benchmark {name}" if name else "your own table" for name in benchmarks)
             parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
+
+
+def begun_as_network(out: Path | None) -> bool:
+    """Whether `out` holds a network's unfinished run, or its runs on a benchmark."""
+    if out is None:
+        return False
+    if any(out.glob("*.checkpoint.pt")) or any(out.glob("resume/*.checkpoint.pt")):
+        return True
+    with suppress(OSError, ValueError, LookupError, TypeError, StopIteration):
+        runs = next(iter([*out.glob("results.json"), *out.glob("*.run.json")]))
+        settings = json.loads(runs.read_bytes())["settings"]
+        return "alpha" in settings and settings["experiment"] != "train"
+    return False
 
 
 def tables_from(args: Namespace) -> Tables:

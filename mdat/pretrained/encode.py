@@ -1,6 +1,7 @@
 """Features from a frozen pretrained sentence encoder, cached on disk. Needs the `encoder` extra."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,22 +32,30 @@ def loading_encoder(name: str) -> Iterator[None]:
         raise UserError(f"could not load the encoder {name}: {cause}") from None
 
 
+def usual_prompt(name: str) -> str:
+    """The e5 models were trained with this prefix, but their folders do not declare it."""
+    e5 = re.search(r"(^|[\W_])e5-(small|base|large)(?!.*instruct)", Path(name).name.lower())
+    return "query: " if e5 else ""
+
+
 class Encoder:
     """A sentence-transformers model, by hub name or folder. No code from the model is run."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: str | torch.device, prompt: str = "") -> None:
+        self.prompt = prompt  # put before every text
         with loading_encoder(name):
             from sentence_transformers import SentenceTransformer
 
             self.model = SentenceTransformer(name, device=str(device)).float()
 
     def fingerprint(self) -> str:
-        """Changes with the weights, the pooling or the length limit, but not with the name."""
-        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}")
+        """Changes with the weights, pooling, length limit or prompt, but not with the name."""
+        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}{self.prompt}")
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         """(texts, dimension). The encoder cuts a long text off at its own limit."""
         tidy = [" ".join(text.encode(errors="replace").decode().split()) for text in texts]
+        tidy = [self.prompt + text for text in tidy]
         longest = max(map(len, tidy), default=0) + 1
         on_cpu = self.model.device.type == "cpu"  # where a batch should fit the cache
         size = int(np.clip(4000 // longest, 2, 32)) if on_cpu else 32

@@ -11,11 +11,9 @@ import numpy as np
 from mdat.errors import UserError
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples, sample_examples
-from mdat.losses import UNLABELLED
-from mdat.pretrained.encode import Encoder
-from mdat.recipe.ngrams import Ngrams
+from mdat.files.sources import stem
+from mdat.names import UNLABELLED
 from mdat.recipe.splits import hold_out
-from mdat.recipe.task import Task, text_task
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Corpus:
     """The tables' rows, and their splits. Prints what it read."""
 
     def __init__(self, tables: Tables, seed: int) -> None:
-        layout = tables.layout
+        layout, self.tables = tables.layout, tables
         self.examples = read_examples(tables.files, layout) if tables.files else sample_examples()
         examples, own = self.examples, len(self.examples.texts)
         print(examples.describe())
@@ -56,7 +54,7 @@ class Corpus:
     def _add_test(self, path: Path, layout: Layout) -> None:
         examples = self.examples
         own, notes = len(examples.texts), len(examples.notes)
-        domain = self.domains[0] if len(self.domains) == 1 else path.stem
+        domain = self.domains[0] if len(self.domains) == 1 else stem(path)
         examples.read(path, replace(layout, trained=self.columns), domain).require("label")
         if set(examples.labels[own:]) == {UNLABELLED}:
             raise UserError(f"{path}: no row has a label, so it cannot be the test set")
@@ -84,7 +82,3 @@ class Corpus:
         for row in zip(examples.texts, examples.labels, examples.domains, strict=True):
             digest.update(ascii(row).encode())
         return digest.hexdigest()[:16]
-
-    def task(self, encoder: Encoder | None) -> tuple[Task, Ngrams]:
-        texts, classes = self.examples.texts, len(self.labels)
-        return text_task(texts, self.label_of, self.domain_of, self.splits, classes, encoder)

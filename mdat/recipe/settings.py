@@ -1,31 +1,44 @@
-"""The values that `train.py` trains with."""
+"""Every setting of the default recipe. docs/recipe.md says how they were chosen."""
 
 from dataclasses import dataclass
+
+METRICS = "both", "accuracy", "macro-f1"
+SOLVER = "liblinear, dual coordinate descent"
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A support vector machine's cost C, and the power of the ratios that scale its features."""
+
+    cost: float
+    telling: float
 
 
 @dataclass(frozen=True)
 class Recipe:
-    # The paper's.
-    alpha: float = 0.5
-    beta: float = 4.0
-    # Ours, chosen on development data (docs/your-data.md).
-    shared: tuple[int, int] = 8, 128  # four shared features for each class, within these bounds
-    private: int = 8
-    private_weights: int = 1 << 23  # in all the private extractors together
-    kept_features: int = 45  # dropout leaves about this many of a row's features,
-    dropout: tuple[float, float] = 0.4, 0.7  # within these bounds
-    encoder_dropout: float = 0.9  # of the n-grams beside an encoder, which they would drown out
-    hide_domain: float = 0.3  # the share of rows that train as a new domain must
-    telling: bool = True  # scale each feature by how well it tells the classes apart
-    self_training: float = 1.0  # the weight of the guessed labels' loss
-    sharpness: float = 2.0  # of the guessed labels: see guesses.py
-    balance: float = 0.5
-    unlabelled_ratio: int = 3  # the most unlabelled rows in a step, for each labelled one
-    learning_rate: float = 3e-3  # falls to zero over the training
-    batch_sizes: tuple[int, int] = 64, 256  # labelled rows a step: more for larger tables
-    epoch_steps: tuple[int, int] = 75, 200  # the least in an epoch, and where batches start to grow
-    epochs: int = 8
-    last_epochs: int = 2  # development accuracy picks one of these
+    """An experiment changes a value with `dataclasses.replace`."""
+
+    metric: str = "both"  # what the predictions aim at: one of METRICS
+    seed: int = 0  # of the folds, and of the order in which the solver takes the rows
+    folds: int = 5  # a large table has at most 3
+    # The weights of words, pairs, triples, pairs with a gap, and character n-grams.
+    shapes: tuple[float, float, float, float, float] = 1, 0.8, 0.5, 0.6, 1
+    long_text: int = 300  # characters; where the median text is longer, only words are used
+    ngrams: int = 1 << 19  # at most
+    idf_power: float = 0.5
+    shared: Machine = Machine(cost=0.25, telling=1)
+    private: Machine = Machine(cost=3, telling=0)
+    bayes: bool = True  # whether naive Bayes joins the blend
+    smoothing: float = 0.02  # of naive Bayes
+    shrinkage: float = 0.3  # of the covariance of an encoder's features
+    self_training: float = 1.0  # the weight of what is learned from guessed labels
+    weights: int = 1_000_000  # the most that a model keeps
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            raise ValueError(f"metric is {self.metric!r}, not one of {', '.join(METRICS)}")
+        if self.folds < 2:
+            raise ValueError("cross-validation needs at least 2 folds")
 
 
 DEFAULT = Recipe()

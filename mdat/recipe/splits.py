@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.losses import UNLABELLED
-from mdat.names import normalise
+from mdat.names import UNLABELLED, normalise
 
 TRAIN, DEV, TEST, UNUSED = range(4)
 PATTERN = np.array([TRAIN, TRAIN, DEV, TRAIN, TRAIN, TRAIN, TRAIN, TEST, TRAIN, TRAIN])

@@ -1,70 +1,122 @@
-"""Runs `train.py` on a user's table: trains, scores beside the baseline, and saves the model."""
+"""Runs `train.py` on a user's table: trains, saves the model, and scores it beside baselines."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from mdat import machine, ranks
 from mdat.errors import UserError, notice
-from mdat.pretrained.encode import Encoder
-from mdat.recipe import scores
+from mdat.pretrained.encode import Encoder, usual_prompt
+from mdat.recipe import baseline, scores
 from mdat.recipe.corpus import Corpus, Tables
-from mdat.recipe.count_model import CountModel
 from mdat.recipe.saved_model import MANIFEST, Model
-from mdat.recipe.task import Learner, Task
-from mdat.runs.epochs import Epochs
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record, write
 from mdat.runs.trials import Plan
 
+RESULTS = "results.json"
+SAVING = "resume/saving.json"  # the settings of a run whose model may be there before its results
 
-def run_table(
-    learner: Learner, tables: Tables, plan: Plan, encoder_name: str | None, overwrite: bool
-) -> None:
+
+class Trained(NamedTuple):
+    probabilities: np.ndarray  # of the scored rows
+    rows: np.ndarray  # the labelled rows that it learned from, as the baselines will
+    model: Model  # the one to save
+    run: Record  # for results.json
+
+
+class Trainer(NamedTuple):
+    """`train(corpus, the rows to score, encoder, plan, the folder for checkpoints)`."""
+
+    train: Callable[[Corpus, np.ndarray, Encoder | None, Plan, Folder], Trained]
+    settings: Record
+    prompted: bool  # whether an encoder gets its usual prompt
+
+
+@dataclass(frozen=True)
+class Options:
+    encoder: str | None = None
+    overwrite: bool = False
+    baselines: bool = True
+
+
+def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) -> None:
     if ranks.rank():
         notice("A table is one run, which rank 0 does.")
         return
-    check_out(plan.out, overwrite)
-    (seed,) = plan.seeds
-    corpus = Corpus(tables, seed)
-    encoder = Encoder(encoder_name, plan.device) if encoder_name else None
-    settings = {"experiment": "train", **learner.settings, "seed": seed, "sample": plan.sample}
+    out, (seed,) = plan.out, plan.seeds
+    if not (out and (out / "resume").is_dir()):  # else only the settings can tell
+        check_out(out, options.overwrite)
+    corpus, encoder = Corpus(tables, seed), None
+    if options.encoder:
+        prompt = usual_prompt(options.encoder) if trainer.prompted else ""
+        encoder = Encoder(options.encoder, plan.device, prompt)
+    settings = {"experiment": "train", **trainer.settings, "seed": seed, "sample": plan.sample}
     settings |= {"data_hash": corpus.digest(), "encoder": encoder and encoder.fingerprint()}
+    split = "dev" if plan.dev_only else "test"
+    rows = getattr(corpus.splits, split)
+    truth, domains, names = corpus.label_of[rows], corpus.domain_of[rows], corpus.scored_domains
 
-    name = f"seed-{seed}"
-    with resume_state(plan.out, settings, name) as folder:
-        task, ngrams = corpus.task(encoder)
-        if len(task.splits.unlabelled):
-            print(
-                f"Self-training on {len(task.guessed)} of the unlabelled rows; all count towards "
-                "the choice of n-grams and their idf."
-            )
-        run = Epochs(name, seed, learner.epochs, plan.device, folder)
-        network = learner.train(task, run)
-        split = "dev" if plan.dev_only else "test"
-        results = evaluate(network, task, corpus, getattr(task.splits, split))
-        source = " of the generated sample" if plan.sample else ""
-        print(f"Percent on the {split} rows{source}; the baseline is tf-idf logistic regression")
-        print(scores.table(results, corpus.scored_domains))
-        if plan.out:
-            Model(network, ngrams, encoder, **corpus.description()).save(plan.out)
-            results |= machine.provenance(plan.device) | {"runs": [run.history()]}
-            write(plan.out / "results.json", settings, {"split": split} | results)
-            notice(f"Saved the model in {plan.out}.")
+    with resume_state(out, settings, f"seed-{seed}") as folder:
+        if out and not _cut_short(out, folder.settings):
+            check_out(out, options.overwrite)  # another command may have finished since
+        _warn_of_unscored_classes(corpus, truth, split)
+        trained = trainer.train(corpus, rows, encoder, plan, folder)
+        ours = trained.probabilities.argmax(1)
+        results = {"split": split} | scores.compare(truth, ours, None, domains, names)
+        results["calibration_error"] = scores.calibration_error(truth, trained.probabilities)
+        results |= machine.provenance(plan.device) | {"runs": [trained.run]}
+        if out:
+            write(out / SAVING, settings, {})
+            trained.model.save(out)
+            write(out / RESULTS, settings, results)
+            notice(f"Saved the model in {out}.")
+        if options.baselines and (peers := _peers(corpus, trained.rows, rows)):
+            results |= scores.compare_with_best(truth, ours, peers, domains, names)
+            if out:
+                write(out / RESULTS, settings, results)
+        if out:
+            (out / SAVING).unlink()
 
-
-def evaluate(network: CountModel, task: Task, corpus: Corpus, rows: np.ndarray) -> Record:
-    """The model's scores on these rows, beside the baseline's."""
-    from mdat.recipe.baseline import fit_baseline  # scikit-learn is slow to import
-
-    notice("Fitting the baseline...")
-    baseline = fit_baseline(task, corpus.examples.texts)
-    ours = network.predict(task.inputs, rows).argmax(1)
-    return scores.compare(
-        task.labels[rows], ours, baseline(rows), corpus.domain_of[rows], corpus.scored_domains
+    heading = f"Percent on the {split} rows{' of the generated sample' * plan.sample}"
+    compared = "baselines" in results
+    print(
+        heading + f"; the baseline is the best of four kinds of {baseline.DESCRIPTION}" * compared
     )
+    print(scores.table(results, names))
+    if compared:
+        print(scores.verdict(results))
+
+
+def _peers(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
+    notice("Fitting the baselines (--no-baselines skips them)...")
+    try:
+        table = corpus.examples.texts, corpus.label_of, corpus.domain_of
+        return baseline.peer_predictions(*table, train, test)
+    except Exception as error:  # whatever it is, the model and its own scores stand
+        notice(f"The baselines failed, and are left out: {str(error) or type(error).__name__}")
+        return {}
+
+
+def _warn_of_unscored_classes(corpus: Corpus, truth: np.ndarray, split: str) -> None:
+    missing = [corpus.labels[n] for n in np.setdiff1d(np.arange(len(corpus.labels)), truth)]
+    if missing:
+        listed = ", ".join(map(repr, missing[:10])) + f" and {len(missing) - 10} more" * (
+            len(missing) > 10
+        )
+        notice(f"warning: the scores say nothing of classes with no {split} row: {listed}")
+
+
+def _cut_short(out: Path, settings: Record) -> bool:
+    """Whether a command with these settings was stopped after it had begun to save."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return json.loads((out / SAVING).read_bytes())["settings"] == settings
+    return not (out / RESULTS).exists() and any(out.glob("resume/*.checkpoint.pt"))
 
 
 def check_out(out: Path | None, overwrite: bool) -> None:
@@ -74,18 +126,22 @@ def check_out(out: Path | None, overwrite: bool) -> None:
         raise UserError(f"--out {out} is a file; name a folder")
     elif (out / MANIFEST).exists() and not overwrite:
         raise UserError(f"{out} holds a finished model: pass --overwrite, or another --out")
-    elif (out / "results.json").exists() and not (out / MANIFEST).exists():
-        raise UserError(f"{out} holds a results.json but no model: move it, or pass another --out")
+    elif (out / RESULTS).exists() and not (out / MANIFEST).exists():
+        raise UserError(f"{out} holds a {RESULTS} but no model: move it, or pass another --out")
 
 
 @contextmanager
 def resume_state(out: Path | None, settings: Record, name: str) -> Iterator[Folder]:
-    """The subfolder for the checkpoint, which goes once the model is saved."""
+    """The subfolder for the lock and any checkpoint, which goes once it holds nothing else."""
     folder = Folder(out / "resume" if out else None, settings)
-    with folder.opened():
-        yield folder
-        folder.drop_checkpoint(name)
-    if folder.path:
-        with suppress(OSError):  # it stays if the user keeps something in it
-            (folder.path / ".lock").unlink(missing_ok=True)
-            folder.path.rmdir()
+    opened = False
+    try:
+        with folder.opened():
+            opened = True
+            yield folder
+            folder.drop_checkpoint(name)
+    finally:
+        with suppress(OSError):
+            if opened and folder.path and {p.name for p in folder.path.iterdir()} <= {".lock"}:
+                (folder.path / ".lock").unlink(missing_ok=True)
+                folder.path.rmdir()

@@ -11,7 +11,7 @@ from mdat.runs.results import read
 NETWORKS = {  # by their `kind`; only the one that a file needs is imported
     "cnn": "mdat.models:SharedPrivateCNN",
     "mlp": "mdat.models:SharedPrivateMLP",
-    "counts": "mdat.recipe.count_model:CountModel",
+    "counts": "mdat.recipe.network.count_model:CountModel",
     "images": "mdat.office.image_model:ImageModel",
 }
 

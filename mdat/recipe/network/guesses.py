@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdat.recipe.task import Task
+from mdat.recipe.network.task import Task
 
 PRIOR_ROWS = 50  # what all domains' labels count for, beside a domain's own
 SMOOTHING = 0.01  # added to each class's share, so that a rare class gets no huge weight

@@ -1,4 +1,4 @@
-"""The shared-private model that `train.py` fits: weighted counts in, any number of domains."""
+"""The shared-private model of `train.py --network`: weighted counts in, any number of domains."""
 
 from dataclasses import dataclass, replace
 from typing import Any

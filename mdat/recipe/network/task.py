@@ -1,4 +1,4 @@
-"""What `train.py` trains on: rows as features, with their labels and splits, drawn in batches."""
+"""What the network trains on: rows as features, with their labels and splits, drawn in batches."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from mdat.data import shuffled
 from mdat.errors import UserError
 from mdat.fast.rows import Rows, upload
 from mdat.pretrained.encode import Encoder
-from mdat.recipe.count_model import UNSEEN, CountModel, Inputs
-from mdat.recipe.ngrams import Ngrams
+from mdat.recipe.network.count_model import UNSEEN, CountModel, Inputs
+from mdat.recipe.network.ngrams import Ngrams
 from mdat.recipe.splits import Splits
 from mdat.runs.epochs import Epochs
 from mdat.runs.results import Record
@@ -99,12 +99,11 @@ def text_task(
     splits: Splits,
     classes: int,
     encoder: Encoder | None,
-    pairs_only: bool = False,
 ) -> tuple[Task, Ngrams]:
     """Texts as features. No development or test row has a say in which n-grams count."""
     seen = [texts[row] for row in np.random.RandomState(0).permutation(splits.seen)]
     short = bool(np.median([len(text) for text in seen]) <= LONG_TEXT)
-    ngrams = Ngrams.fit(seen[:VOCABULARY_ROWS], WORD_NGRAMS, CHARACTER_NGRAMS * short, pairs_only)
+    ngrams = Ngrams.fit(seen[:VOCABULARY_ROWS], WORD_NGRAMS, CHARACTER_NGRAMS * short)
     if not len(ngrams.hashes):
         raise UserError("the texts hold no words")
     task = count_task(ngrams.count(texts), ngrams.kinds, labels, domain_of, splits, classes)

@@ -1,0 +1,186 @@
+"""How much each expert counts, learned from its scores on rows that it was not fitted to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+from scipy.special import softmax
+
+SMALL_DOMAIN = 20  # a domain with this many labelled rows gets half of its own blend
+CELLS = 300_000  # rows times classes: a larger table's blend is learned from a sample
+PULL = 0.5  # of the weights towards their starting values, which matters only on tiny tables
+EVEN = 0.2  # classes whose log shares are all this close need no tilt
+TILTS = np.linspace(0, 1, 11)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """With s the `shared` experts' weighted sum, a row of no known domain scores
+
+        s + overall_prior * log(the class's share of all rows)
+
+    and a row of a large domain scores
+
+        sharing * s + its `private` experts' weighted sum + prior * log(the class's share there)
+        - absent * [the domain has no row of the class].
+
+    A small domain lies between the two. `tilt` then favours the domain's rare classes, as far as
+    the metric gains by it, and `sharpness` scales the scores so that confidence is calibrated.
+    """
+
+    shared: tuple[float, ...]
+    overall_prior: float
+    sharing: float
+    private: tuple[float, ...]
+    prior: float
+    absent: float
+    tilt: float = 0
+    sharpness: float = 1
+
+    def shared_factor(self, counts: np.ndarray) -> np.ndarray:
+        """What multiplies s, for each row of (domains, classes) `counts`."""
+        return self.sharpness * (1 + _trust(counts) * (self.sharing - 1))
+
+    def private_factor(self, counts: np.ndarray) -> np.ndarray:
+        return self.sharpness * _trust(counts)
+
+    def bias(self, counts: np.ndarray) -> np.ndarray:
+        """(domains, classes): the part of the scores that comes from the classes' shares."""
+        overall, own, absent = _priors(counts)
+        trust = _trust(counts)[:, None]
+        bias = (1 - trust) * self.overall_prior * overall
+        bias += trust * (self.prior * own - self.absent * absent)
+        return self.sharpness * (bias - self.tilt * _commonness(counts))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The experts' scores for each labelled row, from the folds that left it out."""
+
+    shared: np.ndarray  # (rows, classes, experts)
+    private: np.ndarray
+    labels: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
+    folds: np.ndarray
+    counts: np.ndarray  # (folds, domains, classes): the labels that each fold was fitted to
+
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        names = "shared", "private", "labels", "slots", "weights", "folds"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def of_rows(self, by_fold: list[np.ndarray]) -> np.ndarray:
+        """Each row's item of (folds, domains, ...) values."""
+        return np.array(by_fold, np.float32)[self.folds, self.slots]
+
+    def scores(self, blend: Blend) -> np.ndarray:
+        shared, private, bias = (
+            self.of_rows([part(counts) for counts in self.counts])
+            for part in (blend.shared_factor, blend.private_factor, blend.bias)
+        )
+        bias += shared[:, None] * (self.shared @ np.array(blend.shared, np.float32))
+        return bias + private[:, None] * (self.private @ np.array(blend.private, np.float32))
+
+
+def learn_blend(held: HeldOut, metric: str) -> Blend:
+    """First the shared experts alone, as a new domain meets them; then all that a domain has."""
+    classes = held.shared.shape[1]
+    order = np.random.RandomState(0).permutation(len(held.labels))
+    few = held.take(order[: max(CELLS // classes, 2000)])
+    overall, own, absent = (
+        few.of_rows([*part]) for part in zip(*map(_priors, few.counts), strict=True)
+    )
+    trust = few.of_rows([_trust(counts) for counts in few.counts])[:, None]
+
+    *shared, overall_prior = _regress(few, np.dstack([few.shared, overall]), 0)
+    s = few.shared @ np.array(shared, np.float32)
+    terms = np.dstack([s, few.private, -absent, own]) * trust[:, :, None]
+    offset = (1 - trust) * (s + overall_prior * overall)
+    sharing, *private, missing, prior = _regress(few, terms, offset)
+    blend = Blend(tuple(shared), overall_prior, sharing, tuple(private), prior, missing)
+
+    scores, commonness = held.scores(blend), held.of_rows([_commonness(c) for c in held.counts])
+    present = commonness[held.of_rows([*held.counts]) > 0]
+    tilts = TILTS if len(present) and np.ptp(present) > EVEN else TILTS[:1]
+    tilt = float(max(tilts, key=lambda t: _expected(held, scores - float(t) * commonness, metric)))
+    return replace(blend, tilt=tilt, sharpness=_sharpness(held, scores - tilt * commonness))
+
+
+def _trust(counts: np.ndarray) -> np.ndarray:
+    return counts.sum(1) / (counts.sum(1) + SMALL_DOMAIN)
+
+
+def _shares(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's share of all rows, and of each domain's, to which all rows add one."""
+    overall = (counts.sum(0) + 1) / (counts.sum() + counts.shape[1])
+    own = (counts + overall) / (counts.sum(1, keepdims=True) + 1)
+    return np.broadcast_to(overall, own.shape), own
+
+
+def _priors(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    overall, own = _shares(counts)
+    return np.log(overall), np.log(own), (counts == 0).astype(float)
+
+
+def _commonness(counts: np.ndarray) -> np.ndarray:
+    """The log of the domain's shares, with a floor: a class that it lacks must not gain most."""
+    own = _shares(counts)[1]
+    rarest = np.where(counts > 0, own, np.inf).min(1, keepdims=True)
+    rarest = np.where(np.isfinite(rarest), rarest, 0)
+    return np.log(np.maximum(own, rarest) + 0.02 / counts.shape[1])
+
+
+def _regress(held: HeldOut, terms: np.ndarray, offset: np.ndarray | float) -> list[float]:
+    """The weights of (rows, classes, terms) with the least log loss; all but the last are >= 0."""
+    rows, weights = np.arange(len(terms)), held.weights.astype(np.float32)
+    terms = terms - terms[rows, held.labels][:, None]  # so that the right class scores zero
+    offset = np.broadcast_to(offset, terms.shape[:2])
+    offset = offset - offset[rows, held.labels][:, None]
+    flat = terms.reshape(-1, terms.shape[2])
+    start = np.append(np.full(terms.shape[2] - 1, 0.5), 0)
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = (flat @ values.astype(np.float32)).reshape(offset.shape) + offset
+        top = scores.max(1, keepdims=True)
+        odds = np.exp((scores - top).clip(min=-60))
+        total = odds.sum(1, keepdims=True)
+        value = weights.astype(float) @ (top + np.log(total))[:, 0]
+        slope = (odds * (weights[:, None] / total)).ravel() @ flat
+        away = values - start
+        return value + PULL * away @ away, slope + 2 * PULL * away
+
+    bounds = [(0, None)] * (len(start) - 1) + [(-1, 2)]
+    found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6})
+    return found.x.tolist()
+
+
+def _expected(held: HeldOut, scores: np.ndarray, metric: str) -> float:
+    """The metric, as a mean over domains. Near ties count in part, which steadies the choice."""
+    guesses = softmax(4 * scores, 1) * held.weights[:, None]
+    right = guesses[np.arange(len(guesses)), held.labels]
+    accuracy, f1, trust = [], [], []
+    for domain in np.unique(held.slots):
+        own = held.slots == domain
+        hits, sizes = (
+            np.bincount(held.labels[own], values[own], scores.shape[1])
+            for values in (right, held.weights)
+        )
+        accuracy.append(hits.sum() / sizes.sum())
+        f1.append(np.mean(2 * hits[sizes > 0] / (sizes + guesses[own].sum(0))[sizes > 0]))
+        trust.append(_trust(sizes[None])[0])
+    means = np.average([accuracy, f1], 1, trust)
+    return {"accuracy": means[0], "macro-f1": means[1], "both": means.mean()}[metric]
+
+
+def _sharpness(held: HeldOut, scores: np.ndarray) -> float:
+    """The factor at which the highest probability best says whether its class is right."""
+    right = scores.argmax(1) == held.labels
+    behind = (scores - scores.max(1, keepdims=True)).clip(min=-30)
+
+    def loss(log_factor: float) -> float:
+        confidence = 1 / np.exp(behind * float(np.exp(log_factor))).sum(1).astype(float)
+        likelihood = np.where(right, confidence, 1 - confidence).clip(min=1e-6)
+        return -held.weights @ np.log(likelihood) + 4 * PULL * log_factor**2
+
+    found = optimize.minimize_scalar(loss, bounds=(-1.5, 1.5), options={"xatol": 0.005})
+    return float(np.exp(found.x))

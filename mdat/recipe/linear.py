@@ -1,0 +1,106 @@
+"""The weights of a trained model, and the scores that they give. Needs only numpy.
+
+A row's score for a class is exactly
+
+    sharing[slot] * (its features . shared weights) + its features . private weights + bias[slot]
+
+where the slot is its domain's number plus one, and 0 for a domain that the model does not know.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from mdat.recipe.features import Entries
+
+TABLES = "shared", "private"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Sparse weights: key i has the next `sizes[i]` items of `classes` and of `values`."""
+
+    keys: np.ndarray  # sorted
+    sizes: np.ndarray
+    classes: np.ndarray
+    values: np.ndarray
+
+    @staticmethod
+    def of(keys: np.ndarray, classes: np.ndarray, values: np.ndarray) -> "Table":
+        """From one key, class and value for each weight, in the narrowest types that hold them."""
+        order = np.lexsort((classes, keys))
+        parts = *np.unique(keys, return_counts=True), classes[order]
+        keys, sizes, classes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in parts)
+        return Table(keys, sizes, classes, values[order].astype(np.float16))
+
+    @cached_property
+    def _index(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.keys.astype(np.int64), self.sizes.cumsum(dtype=np.int64)
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each weight of each of `keys`: that key's place in `keys`, the class, the value."""
+        known, ends = self._index
+        if not len(known):
+            return np.zeros(0, np.int64), self.classes, self.values
+        places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+        sizes = (self.sizes[places] * (known[places] == keys)).astype(np.int64)
+        owners = np.arange(len(keys), dtype=np.int64).repeat(sizes)
+        items = np.arange(len(owners), dtype=np.int64) + (ends[places] - sizes.cumsum())[owners]
+        return owners, self.classes[items], self.values[items]
+
+
+@dataclass(frozen=True)
+class Linear:
+    shared: Table  # its key is the feature
+    private: Table  # its key is feature * slots + slot
+    shared_encoded: np.ndarray  # (classes, dimension); with no encoder, the dimension is 0
+    private_encoded: np.ndarray  # (slots, classes, dimension)
+    sharing: np.ndarray  # (slots,)
+    bias: np.ndarray  # (slots, classes)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """By the names that a model folder gives them."""
+        found = dict(vars(self))
+        for name in TABLES:
+            table = found.pop(name)
+            found |= {f"{name}.{part.name}": getattr(table, part.name) for part in fields(Table)}
+        return found
+
+    @staticmethod
+    def from_arrays(arrays: dict[str, np.ndarray]) -> "Linear":
+        shared, private = (
+            Table(*(arrays[f"{n}.{part.name}"] for part in fields(Table))) for n in TABLES
+        )
+        rest = {part.name: arrays[part.name] for part in fields(Linear) if part.name not in TABLES}
+        return Linear(shared, private, **rest)
+
+    def terms(self, entries: Entries, slots: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """The n-grams' shared terms, then their private ones: each as entry, class and amount."""
+        slot, features = slots[entries.rows], entries.features.astype(np.int64)
+        terms: list[tuple[np.ndarray, ...]] = []
+        for table, keys, values in (
+            (self.shared, features, entries.values * self.sharing[slot]),
+            (self.private, features * len(self.bias) + slot, entries.values),
+        ):
+            owners, classes, weights = table.find(keys)
+            terms.append((owners, classes, values[owners] * weights))
+        return terms
+
+    def scores(self, entries: Entries, slots: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        """(rows, classes). `encoded` is (rows, dimension)."""
+        scores = self.bias[slots].astype(np.float64)
+        first = entries.rows.astype(np.int64) * scores.shape[1]
+        for owners, classes, amounts in self.terms(entries, slots):
+            scores += np.bincount(first[owners] + classes, amounts, scores.size).reshape(
+                scores.shape
+            )
+        for slot in np.unique(slots) if encoded.shape[1] else ():
+            weights = self.sharing[slot] * self.shared_encoded + self.private_encoded[slot]
+            scores[slots == slot] += encoded[slots == slot] @ weights.T
+        return scores
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(1, keepdims=True))
+    return (odds / odds.sum(1, keepdims=True)).astype(np.float32)
