@@ -31,7 +31,7 @@ from mdat.recipe.saved_model import load_model
 from mdat.recipe.settings import DEFAULT, Recipe
 
 ROOT = Path(__file__).parent.parent
-WORDS = replace(DEFAULT, long_text=0)  # the generated words' letters mean nothing
+WORDS = Recipe(shapes=(1, 0, 0, 0, 0))  # the generated words' order and letters mean nothing
 
 
 def table(shares, rows=200, seed=0, sure=0.75, meaning=lambda domain, label: label, words=12):

@@ -19,7 +19,7 @@ from mdat.runs.results import current
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
 SETTINGS = {name: script.settings().record() for name, script in SCRIPTS.items()}
 SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
-SETTINGS |= {f"recipe-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
+SETTINGS |= {f"network-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -27,15 +27,6 @@ def test_committed_results_match_the_scripts(name):
     results, settings = pages.load(name), SETTINGS[name]
     assert json.loads(json.dumps(settings)).items() <= results["settings"].items()
     assert summarise(results["runs"], list(results["domains"])).items() <= results.items()
-
-
-@pytest.mark.parametrize("name", ["amazon", "fdu", "msuda"])
-def test_the_ablation_starts_from_the_headline_runs(name):
-    def first_seed(results):
-        return [(run["name"], run["accuracy"]) for run in results["runs"] if run["seed"] == 0]
-
-    ablated, headline = pages.load(f"ingredients/{name}/nothing"), pages.load(f"recipe-{name}")
-    assert first_seed(ablated) == first_seed(headline)
 
 
 def test_every_table_is_in_the_manual_and_up_to_date():

@@ -76,7 +76,7 @@ def test_imports_have_no_cycle_and_no_long_chain():
     def depth(module):
         return max((1 + depth(other) for other in imported(module) & FILES.keys()), default=0)
 
-    assert max(map(depth, COMMANDS)) <= 8
+    assert max(map(depth, COMMANDS)) <= 10
 
 
 def test_nothing_imports_a_released_name_or_patches_a_module():

@@ -11,7 +11,6 @@ from experiments import (
     bound,
     few_labels,
     gamma,
-    ingredients,
     sensitivity,
     speed,
 )
@@ -59,11 +58,14 @@ def mean(results: Record, score: str = "accuracy") -> str:
 def headline() -> Lines:
     titles = {"amazon": "Amazon", "fdu": "FDU-MTL", "msuda": "Adaptation"}
     best = {"amazon": "88.00", "fdu": "90.2", "msuda": "84.11"}  # cited: Wu (2024)
-    lines = [["", "`train.py`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
+    lines = [["", "`train.py --network`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
     for name, title in titles.items():
-        ours = mean(load(f"recipe-{name}")), f"{load(name)['average']:.2f}"
+        ours = mean(load(f"network-{name}")), f"{load(name)['average']:.2f}"
         lines.append([title, *ours, str(PAPER[name]["average"]), best[name]])
-    return [*lines, ["FDU-MTL, with a pretrained encoder", mean(load("recipe-fdu-e5")), "", "", ""]]
+    return [
+        *lines,
+        ["FDU-MTL, with a pretrained encoder", mean(load("network-fdu-e5")), "", "", ""],
+    ]
 
 
 def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
@@ -81,8 +83,8 @@ def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
 
 
 def benchmark(name: str) -> Lines:
-    names = {"The paper's script": name, "`train.py`": f"recipe-{name}"}
-    names |= {"With a pretrained encoder": "recipe-fdu-e5"} if name == "fdu" else {}
+    names = {"The paper's script": name, "`train.py --network`": f"network-{name}"}
+    names |= {"With a pretrained encoder": "network-fdu-e5"} if name == "fdu" else {}
     return beside(names, PAPER[name])
 
 
@@ -96,7 +98,6 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
-    "ingredients": lambda: ingredients.table(RESULTS / "ingredients"),
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),

@@ -12,7 +12,6 @@ from mdat.recipe.settings import Recipe
 
 FEWEST = 50  # unlabelled rows that a domain needs
 GUESSED = 0.5, 1.5, 1.0  # the weights of naive Bayes, the machine and the discriminant, on guesses
-ROUNDS, PARTS = 3, 3
 SHARE_STEPS = 3  # of expectation-maximisation; more run away when the model is weak
 FOREIGN = 0.075, 0.325  # between these, faith in the estimated shares falls from 1 to 0
 INFORMED = 0.3  # as it does when the scores settle less than this share of the classes' entropy
@@ -84,30 +83,16 @@ def _self_train(
 ) -> None:
     """Adds experts fitted to the guesses, each weighted by its lead over the next class.
 
-    Experts would only repeat the guesses that they were fitted to. So between rounds, each row is
-    guessed afresh by experts fitted to other rows.
+    More rounds gained little on development rows, and deepened any error in the shares.
     """
-    weights = GUESSED[not recipe.bayes : 2 + bool(rows.encoded.shape[1])]
     before = blended.of_slot(slot).scores(rows)
     guesses = softmax(before + _offsets(before, shares), 1)
-    shares = guesses.mean(0)
-
-    def learn(part: np.ndarray) -> Expert:
-        second, first = np.sort(guesses[part], 1)[:, -2:].T
-        guessed = replace(
-            rows.take(part), labels=guesses[part].argmax(1), weights=first - second + 1e-3
-        )
-        return fit_sum(guessed, recipe.shared, weights, recipe) * recipe.self_training
-
-    random, everyone = np.random.RandomState(recipe.seed), np.arange(len(rows))
-    for _ in range(ROUNDS - 1):
-        scores = before.copy()
-        for part in np.array_split(random.permutation(everyone), PARTS):
-            scores[part] += learn(np.setdiff1d(everyone, part)).scores(rows.take(part))
-        guesses = softmax(scores + _offsets(scores, shares), 1)
-    learned = learn(everyone)
+    second, first = np.sort(guesses, 1)[:, -2:].T
+    guessed = replace(rows, labels=guesses.argmax(1), weights=first - second + 1e-3)
+    weights = GUESSED[not recipe.bayes : 2 + bool(rows.encoded.shape[1])]
+    learned = fit_sum(guessed, recipe.shared, weights, recipe) * recipe.self_training
     after = before + learned.scores(rows)
-    offsets = _offsets(after, shares)
+    offsets = _offsets(after, guesses.mean(0))
     # The new scores agree with the old because they were fitted to them, which is no reason to
     # be surer. So they are scaled back to the old spread.
     scale = min(1, _spread(before) / max(_spread(after), 1e-9))

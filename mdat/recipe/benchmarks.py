@@ -20,10 +20,10 @@ from mdat.pretrained.encode import Encoder, usual_prompt
 from mdat.recipe.experts import Sample
 from mdat.recipe.features import Entries, idf
 from mdat.recipe.fit import fit, solve
+from mdat.recipe.progress import progress_bar
 from mdat.recipe.saved_model import Model
 from mdat.recipe.settings import SOLVER, Recipe
 from mdat.recipe.splits import Splits
-from mdat.recipe.trainer import progress_bar
 from mdat.runs.folder import Folder
 from mdat.runs.report import benchmark_table
 from mdat.runs.results import Record

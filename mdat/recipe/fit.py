@@ -4,7 +4,7 @@ fitted = fit(texts, labels, domains)
 fitted.model.predict(["it runs fast"], "phones")
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from mdat.recipe.experts import Sample
 from mdat.recipe.features import Entries, Vocabulary
 from mdat.recipe.folds import assign_folds, cross_validate
 from mdat.recipe.linear import Linear, probabilities
+from mdat.recipe.progress import Progress
 from mdat.recipe.saved_model import Model
 from mdat.recipe.settings import DEFAULT, Recipe
 
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 ONLY_DOMAIN = "all"  # the name of the domain, when the rows have none
 COLUMNS = "text", "label", "domain"
-Progress = Callable[[float], object]  # is told the share of the fit that has just been done
 
 
 @dataclass(frozen=True)

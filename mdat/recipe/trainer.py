@@ -1,20 +1,18 @@
 """The default recipe on a user's table: one fit to score, and one on all the rows to keep."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
 from mdat import machine
 from mdat.names import UNLABELLED
 from mdat.pretrained.encode import Encoder
 from mdat.recipe.blend import Blend
 from mdat.recipe.corpus import Corpus
-from mdat.recipe.fit import Fitted, Progress, fit
+from mdat.recipe.fit import Fitted, fit
+from mdat.recipe.progress import progress_bar
 from mdat.recipe.scores import accuracy
 from mdat.recipe.settings import SOLVER, Recipe
 from mdat.recipe.table_run import Trained, Trainer
@@ -24,14 +22,6 @@ from mdat.runs.trials import Plan
 
 def linear_trainer(recipe: Recipe) -> Trainer:
     return Trainer(partial(_train, recipe), asdict(recipe), prompted=True)
-
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """Shown on a terminal, once a fit has taken a second."""
-    shape = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1, desc=title, bar_format=shape, leave=False, delay=1, disable=None) as bar:
-        yield lambda share: bar.update(min(share, 1 - bar.n))
 
 
 def _train(
