@@ -5,6 +5,8 @@ python train.py --sample --out model/
 python train.py --benchmark amazon    # the same recipe, on one of the paper's benchmarks
 """
 
+import mdat.start
+
 from argparse import Namespace
 from collections.abc import Sequence
 

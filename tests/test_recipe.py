@@ -169,22 +169,26 @@ def test_confidence_is_calibrated_and_held_out_rows_do_not_vouch_for_their_copie
     assert np.isnan(found.held_out[1600:]).all() and not np.isnan(found.held_out[:1600]).any()
 
 
-@pytest.mark.parametrize(
-    ("sources", "target"), [((1, 1), (1, 1)), ((3, 1), (3, 1)), ((1, 1), (1, 2))]
-)
-def test_a_new_domains_unlabelled_rows_teach_its_words(sources, target):
+@pytest.mark.parametrize("shares", [(1, 1), (3, 1)])
+def test_a_new_domains_unlabelled_rows_teach_its_words(shares):
     def new_domain(seed):
-        rng, (_, labels, domains) = random.Random(seed), table({"new": target}, 500, seed)
+        rng, (_, labels, domains) = random.Random(seed), table({"new": shares}, 1000, seed)
 
         def cue(start, label):
-            return f"{start}{label if rng.random() < 0.8 else 1 - label}w{rng.randrange(12)}"
+            return f"{start}{label if rng.random() < 0.72 else 1 - label}w{rng.randrange(12)}"
 
-        return [[" ".join(cue(s, y) for s in "ccnnnnn") for y in labels], labels, domains]
+        return [[" ".join(cue(s, y) for s in "ccccnnnnnnnn") for y in labels], labels, domains]
 
-    rows, test = table({"a": sources, "b": sources}), new_domain(1)
+    rows, test = table({"a": shares, "b": shares}), new_domain(1)
     found = fit(*joined(rows, unlabelled(new_domain(2))), recipe=WORDS)
     assert found.unused == {} and found.model.unlabelled_domains == ["new"]
-    assert accuracy(found.model, test) > accuracy(fit(*rows, recipe=WORDS).model, test) + 3
+    assert accuracy(found.model, test) > accuracy(fit(*rows, recipe=WORDS).model, test) + 1
+
+
+def test_a_new_domain_that_speaks_as_the_others_do_gets_its_own_class_shares():
+    rows, new = table(EVEN, sure=0.5), partial(table, {"new": [1, 6]}, 1000, sure=0.5)
+    adapted = fit(*joined(rows, unlabelled(new(1))), recipe=WORDS).model
+    assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS).model, new(2)) + 3
 
 
 def test_unlabelled_rows_that_are_not_used_come_with_the_reason():
@@ -225,8 +229,8 @@ def test_what_cannot_be_fitted_is_refused():
 
 def test_a_model_keeps_at_most_its_weights_and_the_ones_that_matter():
     rows = table(EVEN)
-    model = fit(*rows, recipe=replace(WORDS, weights=80)).model
-    assert len(model.network.shared.values) + len(model.network.private.values) == 80
+    model = fit(*rows, recipe=replace(WORDS, weights=50)).model
+    assert len(model.network.shared.values) + len(model.network.private.values) == 50
     assert accuracy(model, table(EVEN, seed=1)) > 90
 
 

@@ -11,7 +11,8 @@ from mdat.recipe.experts import Expert, Sample
 from mdat.recipe.settings import Recipe
 
 FEWEST = 50  # unlabelled rows that a domain needs
-GUESSED = 0.5, 1.5, 1.0  # the weights of naive Bayes, the machine and the discriminant, on guesses
+GUESSED = 8.0, 1.2, 1.0  # the weights of naive Bayes, the machine and the discriminant, on guesses
+SMOOTHING = 1  # of naive Bayes on guesses: more than on labels, or it would learn them by heart
 SHARE_STEPS = 3  # of expectation-maximisation; more run away when the model is weak
 FOREIGN = 0.075, 0.325  # between these, faith in the estimated shares falls from 1 to 0
 INFORMED = 0.3  # as it does when the scores settle less than this share of the classes' entropy
@@ -90,7 +91,10 @@ def _self_train(
     second, first = np.sort(guesses, 1)[:, -2:].T
     guessed = replace(rows, labels=guesses.argmax(1), weights=first - second + 1e-3)
     weights = GUESSED[not recipe.bayes : 2 + bool(rows.encoded.shape[1])]
-    learned = fit_sum(guessed, recipe.shared, weights, recipe) * recipe.self_training
+    learned = (
+        fit_sum(guessed, recipe.shared, weights, replace(recipe, smoothing=SMOOTHING))
+        * recipe.self_training
+    )
     after = before + learned.scores(rows)
     offsets = _offsets(after, guesses.mean(0))
     # The new scores agree with the old because they were fitted to them, which is no reason to
