@@ -23,6 +23,7 @@ from mdat.storage import atomic_write, cache_folder
 
 # Skip-gram. The size is the paper's; one worker makes the result repeatable.
 WORD2VEC = dict(vector_size=100, sg=1, window=10, epochs=10, sample=1e-4, seed=0, workers=1)
+SMALL_CORPUS = dict(window=5, epochs=20, sample=1e-3)  # the above would skip most of its words
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,26 @@ class WordVectors:
     """Where a run's vectors come from: `file`, or word2vec on the corpus."""
 
     file: Path | None = None
+    small: bool = False  # a user's table, and not the benchmark's millions of words
 
     def __call__(self, corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
-        return word_vectors(corpus, vocabulary, self.file)
+        return word_vectors(corpus, vocabulary, self.file, SMALL_CORPUS if self.small else {})
 
     def describe(self) -> object:
-        return describe_vectors(self.file)["vectors"]
+        found = describe_vectors(self.file)["vectors"]
+        return found | SMALL_CORPUS if self.small and isinstance(found, dict) else found
 
 
-def word_vectors(corpus: Rows, vocabulary: Sequence[str], file: Path | None = None) -> Tensor:
+def word_vectors(
+    corpus: Rows, vocabulary: Sequence[str], file: Path | None = None, changes: dict | None = None
+) -> Tensor:
     """A unit vector for each word, and zeros for BLANK: from `file`, or trained on `corpus`."""
     if len(vocabulary) < 2:
         raise UserError("the training text is too small: no word is frequent enough to learn")
     if file:
         return read_vectors(file, vocabulary)
-    return whiten(word2vec(corpus, vocabulary), corpus.ids.bincount(minlength=len(vocabulary)))
+    trained = word2vec(corpus, vocabulary, changes)
+    return whiten(trained, corpus.ids.bincount(minlength=len(vocabulary)))
 
 
 def describe_vectors(file: Path | None) -> dict[str, object]:
@@ -55,16 +61,17 @@ def describe_vectors(file: Path | None) -> dict[str, object]:
     return {"vectors": f"file with hash {pooch.file_hash(str(file))[:16]}" if file else trained}
 
 
-def word2vec(corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
+def word2vec(corpus: Rows, vocabulary: Sequence[str], changes: dict | None = None) -> Tensor:
     """(words, 100) unit vectors, trained once for each corpus and choice of settings."""
-    key = hashlib.sha256(json.dumps([WORD2VEC, vocabulary, corpus.digest()]).encode()).hexdigest()
+    options = WORD2VEC | (changes or {})
+    key = hashlib.sha256(json.dumps([options, vocabulary, corpus.digest()]).encode()).hexdigest()
     path = cache_folder() / "word2vec" / f"{key[:24]}.npy"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # a second process waits for the first one's result
         with suppress(FileNotFoundError, ValueError, EOFError):  # absent or damaged
             return _unit_length(np.load(path))
         notice(f"Training word2vec on {len(corpus.ids):,} tokens, once; kept in {path.parent}.")
-        vectors = _skip_gram(corpus, vocabulary)
+        vectors = _skip_gram(corpus, vocabulary, options)
         with atomic_write(path) as file:
             np.save(file, vectors)
     return _unit_length(vectors)
@@ -116,12 +123,12 @@ def _unit_length(vectors: np.ndarray) -> Tensor:
     return table
 
 
-def _skip_gram(corpus: Rows, vocabulary: Sequence[str]) -> np.ndarray:
+def _skip_gram(corpus: Rows, vocabulary: Sequence[str], options: dict) -> np.ndarray:
     from gensim.models import Word2Vec  # slow to import, and not needed with a warm cache
 
     words = np.array(vocabulary, dtype=object)
     order = np.random.RandomState(0).permutation(len(corpus))  # or the last domain would dominate
-    passes = int(WORD2VEC["epochs"]) + 1  # the first pass counts the words
+    passes = options["epochs"] + 1  # the first pass counts the words
     with tqdm(desc="word2vec", total=passes * len(corpus), leave=False, disable=None) as bar:
 
         class Sentences:
@@ -131,7 +138,7 @@ def _skip_gram(corpus: Rows, vocabulary: Sequence[str]) -> np.ndarray:
                     bar.update()
                     yield words[ids[ids != BLANK]].tolist()
 
-        trained = Word2Vec(Sentences(), min_count=1, **WORD2VEC).wv
+        trained = Word2Vec(Sentences(), min_count=1, **options).wv
     return np.stack([np.zeros(trained.vector_size, np.float32), *trained[vocabulary[1:]]])
 
 
