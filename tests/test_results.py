@@ -18,6 +18,7 @@ from mdat.runs.results import current
 
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
 SETTINGS = {name: script.settings().record() for name, script in SCRIPTS.items()}
+SETTINGS["fdu-xeon"] = SETTINGS["evidence/fdu/mdat"] = SETTINGS.pop("fdu")
 SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
 SETTINGS |= {f"network-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
 
@@ -37,7 +38,10 @@ def test_every_table_is_in_the_manual_and_up_to_date():
 
 @pytest.mark.parametrize("benchmark", baselines.METHODS)
 def test_the_evidence_is_from_todays_settings_on_the_scripts_data(benchmark):
-    study, script = Study(StudyParser("").parse_args([])), pages.load(benchmark)
+    study, script = (
+        Study(StudyParser("").parse_args([])),
+        pages.load(pages.tables.SCRIPTS[benchmark]),
+    )
     study.datasets = lambda _: [SimpleNamespace(digest=script["settings"]["data_hash"])]
     others = [*ablation.METHODS, *sensitivity.METHODS] if benchmark == "amazon" else []
     for method in baselines.METHODS[benchmark] + others:

@@ -21,6 +21,7 @@ from mdat.runs.results import Record, read
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
+SCRIPTS = {"amazon": "amazon", "fdu": "evidence/fdu/mdat", "msuda": "msuda"}  # their results
 Lines = Sequence[Sequence[str]]
 
 
@@ -60,7 +61,7 @@ def headline() -> Lines:
     best = {"amazon": "88.00", "fdu": "90.2", "msuda": "84.11"}  # cited: Wu (2024)
     lines = [["", "`train.py --network`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
     for name, title in titles.items():
-        ours = mean(load(f"network-{name}")), f"{load(name)['average']:.2f}"
+        ours = mean(load(f"network-{name}")), f"{load(SCRIPTS[name])['average']:.2f}"
         lines.append([title, *ours, str(PAPER[name]["average"]), best[name]])
     return [
         *lines,
@@ -83,7 +84,7 @@ def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
 
 
 def benchmark(name: str) -> Lines:
-    names = {"The paper's script": name, "`train.py --network`": f"network-{name}"}
+    names = {"The paper's script": SCRIPTS[name], "`train.py --network`": f"network-{name}"}
     names |= {"With a pretrained encoder": "network-fdu-e5"} if name == "fdu" else {}
     return beside(names, PAPER[name])
 
