@@ -40,11 +40,17 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
 
 def load(args: Namespace) -> Predictor:
-    from mdat import machine
+    """The model, with no torch unless it needs it or a GPU is asked for."""
     from mdat.recipe.saved_model import load_model
 
+    if args.gpu is None:
+        model = load_model(args.model)
+        if "torch" not in sys.modules:
+            return model
+    from mdat import machine
+
     machine.tune_process()
-    return load_model(args.model, machine.choose_device(args.gpu))
+    return model if args.gpu is None else load_model(args.model, machine.choose_device(args.gpu))
 
 
 def label_table(model: Predictor, table: Table, args: Namespace) -> Counter[str]:

@@ -18,6 +18,7 @@ import openpyxl
 import pytest
 
 import predict
+import train
 from mdat.errors import one_line_errors
 from mdat.files.columns import Layout
 from mdat.files.tables import open_table
@@ -203,3 +204,14 @@ def test_a_full_disk_under_standard_output_is_one_line():
         done = subprocess.run(command, input=b"a\n", stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 2
     assert done.stderr.startswith(b"error: the disk is full") and done.stderr.count(b"\n") == 1
+
+
+def test_joined_columns_are_remembered_and_labelled_without_torch(tmp_path):
+    rows = (f"{('poor', 'fine')[n % 2]} thing,order {n // 2},{n % 2}" for n in range(60))
+    (tmp_path / "t.csv").write_text("\n".join(["title,text,label", *rows]))
+    table, model, out = (str(tmp_path / name) for name in ("t.csv", "model", "out.csv"))
+    train.main(["--text", "title", "text", table, "--out", model])
+    code = "import sys, predict; predict.main(); assert not {'torch', 'sklearn'} & {*sys.modules}"
+    command = [sys.executable, "-c", code, model, table, "--out", out]
+    printed = subprocess.check_output(command, cwd=MODEL.parents[1], text=True)
+    assert printed == "accuracy 100.00% on 60 labelled rows\n"
