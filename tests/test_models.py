@@ -1,4 +1,7 @@
-"""The fast path against plain PyTorch, and what a prediction may depend on."""
+"""The fast path against plain PyTorch, and what a prediction may depend on.
+
+Models in float64 run on torch's operators. test_compiled.py has the C kernels.
+"""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -10,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mdat.fast import first_layers, stacked
+from mdat.fast import stacked, uncompiled
 from mdat.fast.rows import Rows
 from mdat.fast.threads import spread
 from models import SharedPrivateCNN, SharedPrivateMLP
@@ -63,7 +66,7 @@ def test_outputs_and_gradients_equal_the_plain_versions(kind, documents):
 
 
 def test_a_document_longer_than_a_block_equals_the_plain_version():
-    long = np.random.default_rng(0).integers(WORDS, size=2 * first_layers.BLOCK + 5).tolist()
+    long = np.random.default_rng(0).integers(WORDS, size=2 * uncompiled.BLOCK + 5).tolist()
     assert_equals_plain("cnn", [[1, 2], long, [3], long[:100]])
 
 

@@ -132,7 +132,7 @@ def _first_steps(script: str, flags: Sequence[str], launched: float) -> Record:
 
     def stepped(optimizer: torch.optim.Optimizer, *_: object) -> None:
         times.setdefault(optimizer, []).append(time.time())
-        if len(times[optimizer]) > 2 * START_STEPS:  # our Adam and its base class both report
+        if len(times[optimizer]) > START_STEPS:
             raise StopAsyncIteration  # any exception that the script does not handle
 
     with tempfile.TemporaryDirectory() as scratch, suppress(StopAsyncIteration):

@@ -131,3 +131,13 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for every pair, end to end."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different ids in order, BLANK first, and `ids` as positions among them."""
+    used = np.bincount(ids, minlength=1) > 0
+    used[BLANK] = True
+    words = np.flatnonzero(used)
+    position = np.empty(len(used), np.int64)
+    position[words] = np.arange(len(words))
+    return words, position[ids]
