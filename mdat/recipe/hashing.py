@@ -47,25 +47,36 @@ def ngrams(batch: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
     codes, row = code_points(batch)
     words, starts = word_hashes(codes)
     word_row = row[starts]
-    rows, hashes = [], []
+    found = [(word_row[first], hashes) for first, _, hashes in word_ngrams(words, word_row)]
+    if characters:
+        found += [(row[first], hashes) for first, _, hashes in character_ngrams(codes, row)]
+    rows, hashes = map(np.concatenate, zip(*found, strict=True))
+    return rows, hashes
+
+
+def word_ngrams(words: np.ndarray, row: np.ndarray) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+    """For each of `PLACES`: the n-grams' first words, how far on the last one is, the hashes."""
     for places, shape in PLACES:
-        last = word_row[max(places, default=0) :]
-        first = np.flatnonzero(last == word_row[: len(last)])
+        reach = max(places, default=0)
+        first = np.flatnonzero(row[reach:] == row[: len(row[reach:])])
         grams = words[first]
         for later in places:
             grams = mix(grams) + words[first + later]
-        rows.append(word_row[first])
-        hashes.append(_shorten(grams, shape))
+        yield first, reach, _shorten(grams, shape)
 
+
+def character_ngrams(
+    codes: np.ndarray, row: np.ndarray
+) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+    """For each size: the n-grams' first characters, that size, and the hashes."""
     grams, space = codes.astype(np.uint64), codes == ord(" ")
     whole = row[1:] == row[:-1]
-    for size in range(2, LONGEST + 1 if characters else 0):
+    for size in range(2, LONGEST + 1):
         grams = (grams[:-1] + np.uint64(1)) * MULTIPLIER + codes[size - 1 :]
         if size > 2:
             whole = whole[:-1] & ~space[size - 2 : -1]
-        rows.append(row[: len(grams)][whole])
-        hashes.append(_shorten(grams[whole], CHARACTERS))
-    return np.concatenate(rows), np.concatenate(hashes)
+        first = np.flatnonzero(whole)
+        yield first, size, _shorten(grams[first], CHARACTERS)
 
 
 def code_points(batch: list[str]) -> tuple[np.ndarray, np.ndarray]:
