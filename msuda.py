@@ -1,6 +1,7 @@
 """MDAT from three labelled sources to one unlabelled target: Table 6 of Wu (2024).
 
 python msuda.py --out runs/msuda
+python msuda.py --table reviews.csv --target toys --out model/
 """
 
 import mdat.start
@@ -9,10 +10,9 @@ from collections.abc import Callable, Sequence
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.commands.plan import run_command
+from mdat.commands.paper import PaperParser, run_command
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.flags import TrainingParser, choose
 from mdat.runs.run import Run
 from mdat.runs.settings import MLPSettings
 from models import SharedPrivate, SharedPrivateMLP
@@ -67,13 +67,11 @@ def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
-    parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
+    parser = PaperParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
     parser.add_argument("--target", nargs="+", metavar="NAME", help="of --domains; default: each")
     parser.add_dense_adam()
     args = parser.parse(argv)
-    targets = choose("--target, one of --domains,", args.target, args.domains)
-    datasets = data.load_benchmark("msuda", targets, args.domains, args.data, args.sample)
-    run_command("msuda", method or train, datasets, settings(), args)
+    run_command("msuda", method or train, settings(), args)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """MDAT on Amazon reviews, with five-fold cross-validation: Table 1 of Wu (2024).
 
 python train_amazon.py --out runs/amazon
+python train_amazon.py --table reviews.csv --out model/
 """
 
 import mdat.start
@@ -9,10 +10,9 @@ from collections.abc import Callable, Sequence
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.commands.plan import run_command
+from mdat.commands.paper import PaperParser, run_command
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.flags import TrainingParser, choose
 from mdat.runs.run import Run
 from mdat.runs.settings import MLPSettings
 from models import SharedPrivate, SharedPrivateMLP
@@ -66,13 +66,11 @@ def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
-    parser = TrainingParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
+    parser = PaperParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
     parser.add_argument("--folds", nargs="+", metavar="K", help="from 0 to 4 (default: all)")
     parser.add_dense_adam()
     args = parser.parse(argv)
-    folds = choose("--folds", args.folds, range(data.FOLDS))
-    datasets = data.load_benchmark("amazon", folds, args.domains, args.data, args.sample)
-    run_command("amazon", method or train, datasets, settings(), args)
+    run_command("amazon", method or train, settings(), args)
 
 
 if __name__ == "__main__":

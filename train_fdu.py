@@ -1,6 +1,7 @@
 """MDAT on the 16 domains of FDU-MTL: Table 2 of Wu (2024).
 
 python train_fdu.py --gpu 0 --out runs/fdu
+python train_fdu.py --table reviews.csv --out model/
 """
 
 import mdat.start
@@ -10,11 +11,11 @@ from pathlib import Path
 
 import data
 from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.commands.plan import run_command
+from mdat.commands.paper import PaperParser, run_command
 from mdat.corpora.vectors import WordVectors
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.flags import TrainingParser, path
+from mdat.flags import path
 from mdat.runs.run import Run
 from mdat.runs.settings import CNNSettings
 from models import SharedPrivate, SharedPrivateCNN
@@ -32,7 +33,7 @@ WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
 EPOCHS = 12  # development accuracy picks one of them
 
 
-def settings(embeddings: Path | None = None) -> CNNSettings:
+def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings:
     """The constants as one value, which flags and experiments may change."""
     common = ALPHA, BETA, LEARNING_RATE, BATCH_SIZE, EPOCHS, SHARED, PRIVATE, DROPOUT
     return CNNSettings(
@@ -41,7 +42,7 @@ def settings(embeddings: Path | None = None) -> CNNSettings:
         kernels=KERNELS,
         word_dropout=WORD_DROPOUT,
         private_dropout=PRIVATE_DROPOUT,
-        vectors=WordVectors(embeddings),
+        vectors=WordVectors(embeddings, small=table),
     )
 
 
@@ -78,12 +79,11 @@ def train(run: Run[CNNSettings], network: Callable[..., SharedPrivate] = network
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
-    parser = TrainingParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
+    parser = PaperParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
     text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
     parser.add_argument("--embeddings", type=path, metavar="FILE", help=text)
     args = parser.parse(argv)
-    dataset = data.load_fdu(args.domains, args.data, args.sample)
-    run_command("fdu", method or train, [dataset], settings(args.embeddings), args)
+    run_command("fdu", method or train, settings(args.embeddings, bool(args.table)), args)
 
 
 if __name__ == "__main__":

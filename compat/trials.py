@@ -52,7 +52,7 @@ class Run(run.Run):
 
 
 def run_name(variant: Mapping[str, object], seed: int) -> str:
-    return variant_name({**variant, "seed": seed})
+    return f"{variant_name(variant)}-seed-{seed}".removeprefix("-")
 
 
 def constants(script: Mapping[str, Any]) -> Record:

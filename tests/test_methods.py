@@ -14,7 +14,7 @@ from mdat.runs.scoring import score
 METHODS = [method for method in vars(catalogue).values() if isinstance(method, Method)]
 HOME = {m.name: b for b, methods in reversed(baselines.METHODS.items()) for m in methods}
 HOME |= {method.name: "amazon" for method in ablation.METHODS}
-CASES = [(HOME.get(method.name, "amazon"), method) for method in METHODS]
+CASES = [(HOME.get(method.name, "msuda"), method) for method in METHODS]
 CASES += [("fdu", catalogue.MDAT), ("fdu", catalogue.LINEAR), ("msuda", catalogue.MDAT)]
 
 

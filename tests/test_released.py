@@ -51,7 +51,8 @@ def test_every_released_name_takes_its_released_parameters(module):
                 name
             )
             assert was.default in (was.empty, ..., now.default), name
-        assert all(added.default is not added.empty for added in by_name.values()), name
+        added = (p for p in by_name.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        assert all(parameter.default is not parameter.empty for parameter in added), name
 
 
 def test_with_the_editable_installs_two_folders_the_bare_names_work_too(tmp_path):

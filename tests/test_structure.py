@@ -17,6 +17,7 @@ LAYERS = [
     {"experiments", "tools"},
     COMMANDS | PROMISED | {"cli"},
     {"commands"},
+    {"paper"},
     {"recipe", "office"},
     {"runs", "files", "pretrained", "margins", "flags"},
     {"data", "models"},

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from experiments.methods import dann, l1, linear, man, supervised
+from experiments.methods import dann, l1, linear, man, mdd, supervised
 from experiments.methods.contract import Method
 
 MDAT = Method("mdat")
@@ -20,3 +20,4 @@ POOLED = Method("pooled", supervised.train)
 SOURCE_ONLY = Method("source-only", supervised.train)  # adaptation's name for the pooled network
 DANN = Method("dann", dann.train_dann)
 MDAN = Method("mdan", dann.train_mdan, dann.MDAN)
+MDD = Method("mdd", mdd.train)

@@ -1,13 +1,11 @@
 """Turns the flags that the training commands share into plain values."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from mdat import machine
-from mdat.data import Dataset
-from mdat.runs.run import Run, run_script
 from mdat.runs.settings import S
 from mdat.runs.trials import Plan
 
@@ -25,11 +23,3 @@ def overridden(settings: S, flags: Mapping[str, Any], plan: Plan) -> S:
     """A script's settings, with each flag in place of the value that it is named after."""
     flags = {**flags, "dense_adam": True} if plan.device.type == "cuda" else flags
     return replace(settings, **{name: flags[name] for name in vars(settings) if name in flags})
-
-
-def run_command(
-    name: str, train: Callable[[Run[S]], Any], datasets: list[Dataset], settings: S, args: Namespace
-) -> None:
-    """One of the paper's scripts, with its flags in place of its constants."""
-    plan = start(args)
-    run_script(name, train, datasets, overridden(settings, vars(args), plan), plan, args.domains)

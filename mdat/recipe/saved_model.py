@@ -13,6 +13,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -162,6 +163,8 @@ def load_model(folder: str | Path, device: "str | torch.device" = "cpu") -> Mode
                 f"{folder} has format {manifest['format']}, from a newer mdat; this one reads up "
                 f"to {FORMAT}: upgrade it"
             )
+        if "paper" in manifest:  # from a paper's script on a table; it has `Model.predict`
+            return resolve_name("mdat.paper.saved:PaperModel")(folder, manifest, device)
         return _restore(folder, manifest, device)
     except (ValueError, LookupError, TypeError, RuntimeError, ArithmeticError) as error:
         cause = str(error) if type(error) is ValueError else f"{MANIFEST} is not as it was written"

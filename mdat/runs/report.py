@@ -12,6 +12,8 @@ HEADINGS = {
     "source_only_accuracy": "source only",
     "accuracy": "test",
     "unrepeated_accuracy": "unrepeated",
+    "linear_accuracy": "linear",
+    "commonest_accuracy": "commonest class",
     "dev_accuracy": "development",
 }
 
@@ -62,12 +64,16 @@ def table(summary: Mapping[str, Any], paper: Mapping[str, float], source: str = 
 def benchmark_table(
     settings: Mapping[str, Any], runs: Sequence[dict], domains: Sequence[str], benchmark: str
 ) -> str:
-    source = "generated sample data" if settings["sample"] else "the benchmark"
+    """`benchmark` is one of the paper's, or a script's name and then "table"."""
+    source = "the benchmark" if benchmark in PAPER else "your data"
+    source = "generated sample data" if settings["sample"] else source
+    summary = summarise(runs, domains)
     names = ", ".join(run["name"] for run in runs)
-    head = f"{settings['experiment']} on {source}: accuracy in percent, over {names}\n"
-    if settings["dev_only"] and "target" in runs[0]:
+    script = settings["experiment"].removesuffix(" table")
+    head = f"{script} on {source}: accuracy in percent, over {names}\n"
+    if summary["average"] is None and "target" in runs[0]:
         head += "Each target's figure is that of its sources' development rows.\n"
-    return head + table(summarise(runs, domains), {} if settings["sample"] else PAPER[benchmark])
+    return head + table(summary, {} if settings["sample"] else PAPER.get(benchmark, {}))
 
 
 def average(summary: Mapping[str, Any]) -> dict[str, Any]:

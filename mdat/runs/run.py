@@ -30,7 +30,7 @@ class Run(Epochs, Generic[S]):
     def __init__(
         self, dataset: Dataset, settings: S, seed: int, folder: Folder, device: torch.device = CPU
     ) -> None:
-        name = variant_name(dataset.variant | {"seed": seed})
+        name = f"{variant_name(dataset.variant)}-seed-{seed}".removeprefix("-")
         super().__init__(name, seed, settings.epochs, device, folder)
         self.dataset, self.settings = dataset, settings
 
@@ -77,8 +77,9 @@ def run_script(
     settings: S,
     plan: Plan,
     domains: Sequence[str],
-) -> None:
-    """Train on every dataset with every seed, and print the table."""
+    more: Callable[[Dataset, Record], Record] = lambda _, run: run,
+) -> list[Record]:
+    """Train on every dataset with every seed, and print the table. `more` adds to a run's entry."""
     recorded = {"experiment": name, **settings.record(), "domains": domains, "seed": plan.seeds[0]}
     folder = plan.folder(plan.out, recorded | plan.record(datasets[0].digest), domains)
 
@@ -87,10 +88,11 @@ def run_script(
         run.defined_by = functions_of(train)
         model = train(run)
         folder.save_weights(name, model, dataset.vocabulary)
-        return run.result(model, plan.dev_only)
+        return more(dataset, run.result(model, plan.dev_only))
 
     run_trials(plan, Experiment(folder, {variant_name(d.variant): d for d in datasets}, complete))
     print(report.benchmark_table(folder.settings, folder.runs, domains, name), end="")
     print(differences(folder.runs))
     if plan.out:
         draw_curves(folder.runs, plan.out / "curves.png")
+    return folder.runs

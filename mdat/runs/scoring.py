@@ -1,5 +1,7 @@
 """A run's accuracy, and its entry in results.json."""
 
+import re
+import zlib
 from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
@@ -11,7 +13,10 @@ from mdat.runs.results import Record
 
 
 def variant_name(variant: Mapping[str, object]) -> str:
-    return "-".join(f"{key}-{value}" for key, value in variant.items())
+    """It names files, so a user's domain keeps its letters and digits, and else gets a hash."""
+    name = "-".join(f"{key}-{value}" for key, value in variant.items())
+    safe = re.sub(r"[^\w-]", "_", name)[:50]
+    return name if safe == name else f"{safe}-{zlib.crc32(ascii(name).encode()):08x}"
 
 
 def run_record(
@@ -27,7 +32,7 @@ def run_record(
         | (scores or {"accuracy": None})
         for domain, scores in test.items()
     }
-    tested = [scores["accuracy"] for scores in test.values() if scores]
+    tested = [scores["accuracy"] for scores in domains.values() if scores["accuracy"] is not None]
     accuracy = round(fmean(tested), 4) if tested else None
     return {**variant, "accuracy": accuracy, "domains": domains, **history}
 

@@ -1,0 +1,83 @@
+"""Runs one of the paper's scripts: on its benchmark, on the sample, or on a user's table."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mdat import data, ranks
+from mdat.commands.plan import overridden, start
+from mdat.commands.table_flags import TABLE_FLAGS, TableParser, add_table_flags, layout_from
+from mdat.errors import UserError, notice
+from mdat.flags import SAMPLE_EPOCHS, TrainingParser, choose, path
+from mdat.names import canonical
+from mdat.paper.baselines import baseline_scores
+from mdat.paper.saved import save_manifest
+from mdat.paper.table import Table
+from mdat.runs.results import Record
+from mdat.runs.run import Run, run_script
+from mdat.runs.settings import S
+
+MOST_MLPS = 50  # each takes about 100 MB to train
+
+
+class PaperParser(TrainingParser, TableParser):
+    def parse(self, argv: Sequence[str] | None) -> Namespace:
+        add = self.add_argument_group("your own data, in place of the benchmark").add_argument
+        add("--table", type=path, nargs="+", metavar="FILE", help="text, label and domain columns")
+        add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
+        add_table_flags(self)
+        args = self.parse_intermixed_args(argv)
+        for flag in ("sample", "folds") if args.table else ("test", *TABLE_FLAGS):
+            if vars(args).get(flag):
+                use = "not" if args.table else "only"
+                self.error(f"--{flag.replace('_', '-')} is {use} for --table")
+        args.epochs = args.epochs or (SAMPLE_EPOCHS if args.sample else self.epochs)
+        return args
+
+
+def run_command(name: str, train: Callable[[Run[S]], Any], settings: S, args: Namespace) -> None:
+    """`name` is amazon, fdu or msuda. Flags take the place of the values in `settings`."""
+    if args.table:
+        return _run_table(name, train, settings, args)
+    domains = choose("--domains", args.domains, data.domains_of(name, args.sample))
+    parts = choose("--folds", vars(args).get("folds"), range(data.FOLDS))
+    if name == "msuda":
+        parts = choose("--target, one of --domains,", args.target, domains)
+    datasets, plan = data.load_benchmark(name, parts, domains, args.data, args.sample), start(args)
+    run_script(name, train, datasets, overridden(settings, vars(args), plan), plan, domains)
+
+
+def _run_table(name: str, train: Callable[[Run[S]], Any], settings: S, args: Namespace) -> None:
+    table = Table(args.table, layout_from(args), args.test)
+    domains = _named("--domains", args.domains, table.domains) or table.domains
+    if name == "amazon" and len(domains) > MOST_MLPS:
+        raise UserError(
+            f"{len(domains)} domains, and the limit is {MOST_MLPS}, as each gets a large MLP: "
+            "choose some with --domains, or use train_fdu.py or train.py"
+        )
+    targets = [""]
+    if name == "msuda":
+        usual = [target for target in table.usual_targets() if target in domains]
+        targets = _named("--target", args.target, domains) or usual or domains
+    datasets = [table.dataset(domains, name == "fdu", args.seed, target) for target in targets]
+    plan = start(args)
+
+    def more(dataset: Any, run: Record) -> Record:
+        for domain, scores in ({} if plan.dev_only else baseline_scores(dataset)).items():
+            run["domains"][domain] |= scores
+        return run | {"labels": dataset.labels}
+
+    settings = overridden(settings, vars(args), plan)
+    runs = run_script(f"{name} table", train, datasets, settings, plan, domains, more)
+    if plan.out and not ranks.rank():
+        described = {"domains": domains, "columns": table.columns, "header": table.header}
+        save_manifest(plan.out, runs, described)
+        notice(f"Saved a model for predict.py in {plan.out}.")
+
+
+def _named(flag: str, given: Sequence[str] | None, domains: Sequence[str]) -> list[str]:
+    """A table's domains may hold spaces and commas, so a whole name is tried first."""
+    whole = {canonical(domain): domain for domain in domains}
+    found = (whole.get(canonical(name)) or choose(flag, [name], domains) for name in given or ())
+    chosen = {name for one in found for name in ([one] if isinstance(one, str) else one)}
+    return [domain for domain in domains if domain in chosen]
