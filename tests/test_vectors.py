@@ -81,6 +81,15 @@ def test_word2vec_is_cached_until_the_corpus_or_the_settings_change(tmp_path, mo
     assert trained(texts)[1]
 
 
+def test_without_a_terminal_a_long_word2vec_reports_each_epoch(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
+    monkeypatch.setattr(vectors, "SLOW_TOKENS", 10)
+    vocabulary, rows = learn_vocabulary(["a b c a b c a b c"] * 3)
+    vectors.word2vec(rows, vocabulary, {"epochs": 3})
+    lines = capsys.readouterr().err.splitlines()[1:]
+    assert [line.split("  ")[1] for line in lines] == ["epoch 1/3", "epoch 2/3", "epoch 3/3"]
+
+
 def test_whitening_evens_out_a_faint_direction_and_keeps_the_blank_zero():
     table = torch.randn(2000, 3) * torch.tensor([10, 1, 0.3]) + 5
     white = vectors.whiten(table, torch.ones(2000))

@@ -1,5 +1,6 @@
 """Tokens and the vocabulary."""
 
+import json
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from itertools import count, repeat
 import numpy as np
 import torch
 
+from mdat.corpora.parsed import remembered
 from mdat.fast.rows import BLANK, Rows
 
 MIN_COUNT = 3  # rarer words are unknown
@@ -39,6 +41,16 @@ def encode(texts: Iterable[str], vocabulary: Sequence[str]) -> Rows:
         raise TypeError("texts must be a list of strings, not one string")
     ids = {word: position for position, word in enumerate(vocabulary)}
     return _rows(map(ids.get, tokenize(text), repeat(BLANK)) for text in texts)
+
+
+def encode_all(teaching: Sequence[str], others: Sequence[str]) -> tuple[Rows, list[str]]:
+    """Both kinds of text in turn as `encode` gives them, and the vocabulary of the first kind."""
+
+    def parse() -> tuple[Rows, list[str]]:
+        vocabulary, rows = learn_vocabulary(teaching)
+        return Rows.join([rows, encode(others, vocabulary)]), vocabulary
+
+    return remembered(parse, json.dumps([MIN_COUNT, teaching, others]).encode())
 
 
 def count_words(texts: Iterable[str], vocabulary: Sequence[str]) -> Rows:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from mdat.storage import atomic_write, cache_folder
 # Skip-gram. The size is the paper's; one worker makes the result repeatable.
 WORD2VEC = dict(vector_size=100, sg=1, window=10, epochs=10, sample=1e-4, seed=0, workers=1)
 SMALL_CORPUS = dict(window=5, epochs=20, sample=1e-3)  # the above would skip most of its words
+SLOW_TOKENS = 200_000  # from here on, a log, which shows no bar, gets a line for each epoch
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ def whiten(vectors: Tensor, counts: Tensor) -> Tensor:
     weights = counts.double() ** 0.75
     weights[BLANK] = 0
     weights /= weights.sum()
-    centred = vectors.double() - weights @ vectors.double()
+    centred = vectors.to(torch.float64, copy=True)
+    centred -= weights @ centred
     variances, axes = torch.linalg.eigh(centred.T @ (centred * weights[:, None]))
     scales = (variances + 1e-4 * variances.mean() + 1e-12).rsqrt()  # few words span few directions
     table = F.normalize(centred @ (axes * scales) @ axes.T).float()
@@ -129,6 +132,7 @@ def _skip_gram(corpus: Rows, vocabulary: Sequence[str], options: dict) -> np.nda
     words = np.array(vocabulary, dtype=object)
     order = np.random.RandomState(0).permutation(len(corpus))  # or the last domain would dominate
     passes = options["epochs"] + 1  # the first pass counts the words
+    ended: list[float] = []
     with tqdm(desc="word2vec", total=passes * len(corpus), leave=False, disable=None) as bar:
 
         class Sentences:
@@ -137,6 +141,10 @@ def _skip_gram(corpus: Rows, vocabulary: Sequence[str], options: dict) -> np.nda
                     ids = corpus.span(row, row + 1).ids.numpy()
                     bar.update()
                     yield words[ids[ids != BLANK]].tolist()
+                ended.append(time.monotonic())
+                if bar.disable and len(ended) > 1 and len(corpus.ids) >= SLOW_TOKENS:
+                    left = tqdm.format_interval((ended[-1] - ended[-2]) * (passes - len(ended)))
+                    notice(f"word2vec  epoch {len(ended) - 1}/{passes - 1}  {left} left")
 
         trained = Word2Vec(Sentences(), min_count=1, **options).wv
     return np.stack([np.zeros(trained.vector_size, np.float32), *trained[vocabulary[1:]]])

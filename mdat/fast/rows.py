@@ -90,9 +90,10 @@ class Rows:
 
     def digest(self) -> str:
         """A hash that changes with any id, count or row boundary."""
-        digest = hashlib.sha256(self.offsets.tobytes() + self.ids.numpy().tobytes())
-        if self.counts is not None:
-            digest.update(self.counts.numpy().tobytes())
+        digest = hashlib.sha256(self.offsets.tobytes())
+        for entries in (self.ids, self.counts):
+            if entries is not None:
+                digest.update(entries.contiguous().numpy().data)
         return digest.hexdigest()
 
     def to(self, device: torch.device) -> "Rows":
