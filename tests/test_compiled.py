@@ -120,7 +120,6 @@ def test_adam_equals_torchs_dense_and_sparse_ones(instructions, threads, monkeyp
 
 
 def test_a_build_is_kept_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):
-    monkeypatch.delenv("MDAT_COMPILE", raising=False)
     good = find_library()._name
     damaged = tmp_path / "kernels" / good.rpartition("/")[2]
     with monkeypatch.context() as patch:
@@ -142,6 +141,7 @@ def test_without_a_working_compiler_there_are_no_kernels(
     monkeypatch.delenv("MDAT_COMPILE", raising=False)
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     monkeypatch.setenv(variable, value)
-    assert find_library() is None
+    monkeypatch.setattr(compiled, "library", find_library)
+    assert not compiled.suits(torch.zeros(1))
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) == notes and all("no-such-flag" in line for line in lines)

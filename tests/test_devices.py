@@ -1,5 +1,8 @@
 """The CUDA path: on meta tensors everywhere, and on a GPU where there is one."""
 
+from dataclasses import replace
+from itertools import cycle
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -10,10 +13,13 @@ import msuda
 import train
 import train_amazon
 import train_fdu
+from experiments import gpu
+from experiments.profiling import launches
+from experiments.profiling.timing import Steps
 from mdat import machine
 from mdat.corpora import generated
-from mdat.fast.rows import Rows
-from mdat.recipe.network import fit
+from mdat.fast import stacked
+from mdat.fast.rows import Rows, upload
 from mdat.runs.epochs import Epochs
 from mdat.runs.run import Run
 from mdat.runs.weights import load_weights
@@ -33,11 +39,15 @@ def embeddings(tmp_path):
 
 
 class OneDevice(TorchDispatchMode):
-    """Fails on any operator that mixes devices, which is stricter than CUDA."""
+    """Fails on any operator that mixes devices, which is stricter than CUDA.
+
+    So does float64 on the device, which MPS lacks.
+    """
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
         assert len({t.device for t in tensors if t.dim()}) <= 1, operator
+        assert not any(t.is_meta and t.dtype == torch.float64 for t in tensors), operator
         return operator(*args, **(kwargs or {}))
 
 
@@ -56,7 +66,6 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
         raise StopAsyncIteration  # any exception that the script does not handle
 
     monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr(script, "Adam", torch.optim.Adam)  # the fused one refuses meta tensors
     monkeypatch.setattr(data.Dataset, "steps_per_epoch", lambda *_: 1)
     monkeypatch.setattr(Run, "_end_epoch", end_epoch)
     with OneDevice(), pytest.raises(StopAsyncIteration):
@@ -64,20 +73,91 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
     assert predictions[0].is_meta
 
 
-class Launches(TorchDispatchMode):
-    """Counts the operators that compute or copy something."""
+def sample_steps(script):
+    name = script.__name__.removeprefix("train_")
+    (dataset,) = data.load_benchmark(name, [0], generated.DOMAINS, None, sample=True)
+    return Steps(script, dataset, 1, launches.CPU)
 
-    count = 0
 
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        result = operator(*args, **(kwargs or {}))
-        self.count += not operator.is_view and any(map(torch.is_tensor, tree_leaves(result)))
-        return result
+@pytest.mark.parametrize(
+    ("script", "operators", "uploads"), [(train_fdu, 245, 7), (train_amazon, 208, 4)]
+)
+def test_a_step_with_fused_adam_keeps_to_its_budget_of_calls(script, operators, uploads, small):
+    found = launches.calls(sample_steps(script))
+    assert (found["waits"], found["uploads"]) == (0, uploads)
+    assert found["operators"] == pytest.approx(operators, rel=0.03)  # torch's versions differ
+
+
+def test_the_counter_tells_operators_uploads_and_waits_apart():
+    with launches.counting() as counts:
+        x = upload(torch.ones(2) + 1, launches.META)
+        (x.view(1, 2) * 2).sum()
+        x.copy_(torch.ones(2))
+        torch.ones(()).to("meta")
+        torch.tensor([1.0], device="meta")
+    assert counts == {"operators": 2, "uploads": 1, "waits": 3}
+
+
+def test_the_convolution_gets_few_shapes(monkeypatch):
+    lengths, convolve = set(), torch.nn.functional.conv1d
+
+    def watched(text, weight, groups):
+        lengths.add(text.shape[-1])
+        return convolve(text, weight, groups=groups)
+
+    monkeypatch.setattr(torch.nn.functional, "conv1d", watched)
+    for tokens in [*range(0, 2048, 97), 1024, 1025]:
+        rows = replace(Rows.from_lists([[1] * tokens]), vectors=torch.zeros(2, 1))
+        stacked.convolve_max([rows], [torch.zeros(1, 1, 1)], [1])
+    assert lengths == {1024, 2048}
+
+
+def test_a_seeds_whole_training_has_few_shapes(small, monkeypatch):
+    steps = sample_steps(train_fdu)
+    assert launches.convolution_shapes(steps) <= 4
+    monkeypatch.setattr(stacked, "LENGTH_STEP", 1)
+    assert launches.convolution_shapes(steps) > 40
+
+
+@pytest.fixture
+def pretended_gpu(small, monkeypatch):
+    """The first two steps of both scripts. The check's second device takes the GPU's path."""
+    outcome, turns = gpu.outcome, cycle([False, True])
+
+    def on_either_path(*arguments):
+        with monkeypatch.context() as patch:
+            stack = next(turns)
+            patch.setattr(stacked, "suits", lambda _: stack)
+            return outcome(*arguments)
+
+    monkeypatch.setattr(gpu, "outcome", on_either_path)
+    return {"fdu": sample_steps(train_fdu), "amazon": sample_steps(train_amazon)}
+
+
+def test_the_gpu_check_passes_the_gpus_path_and_times_it(pretended_gpu, capsys):
+    gpu.check_and_time(pretended_gpu, 1)
+    out = capsys.readouterr().out
+    assert "Adam's updates" in out and "times faster" in out
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda x: x * 1.01, lambda x: 2 * x - x.detach(), lambda x: x * torch.nan]
+)
+def test_the_gpu_check_fails_on_wrong_values_or_gradients(fault, pretended_gpu, monkeypatch):
+    right = stacked.convolve_max
+    monkeypatch.setattr(stacked, "convolve_max", lambda *given: fault(right(*given)))
+    with pytest.raises(SystemExit, match="1"):
+        gpu.check_and_time(pretended_gpu, 1)
+
+
+def test_the_gpu_check_needs_a_gpu(monkeypatch, refusal):
+    monkeypatch.setattr(machine, "choose_device", lambda _: launches.CPU)
+    assert "no GPU" in refusal(gpu.main, "--sample")
 
 
 @pytest.mark.parametrize("kind", ["cnn", "mlp"])
 def test_a_gpu_gets_as_many_calls_for_nine_domains_as_for_two(kind):
-    def launches(domains):
+    def operators(domains):
         documents = [[1, 2, 3], [4]] * len(domains)
         if kind == "cnn":
             model = SharedPrivateCNN(domains, torch.zeros(8, 6), (3, 4), 7, 8, 4, 0.4)
@@ -85,14 +165,14 @@ def test_a_gpu_gets_as_many_calls_for_nine_domains_as_for_two(kind):
             model = SharedPrivateMLP(domains, 8, (12, 9), 8, 4, 0.4)
         rows = Rows.from_lists(documents, None if kind == "cnn" else documents)
         heads = model.to("meta").auxiliary(heads=len(domains))
-        with Launches() as counter:
+        with launches.counting() as counts:
             features = model.features(rows.to(model.device), dict.fromkeys(domains, 2))
             loss = model.classifier(features).sum() + heads(features).sum()
             gradients = torch.autograd.grad(loss, [*model.parameters(), *heads.parameters()])
         assert all(gradient.is_contiguous() for gradient in gradients)
-        return counter.count
+        return counts
 
-    assert launches("ab") == launches("abcdefghi")
+    assert operators("ab") == operators("abcdefghi")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +208,7 @@ def test_the_chosen_gpu_becomes_the_current_one_unless_torch_has_dropped_it(monk
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_100", "sm_75", "compute_120"])
     monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
     monkeypatch.setattr(torch.cuda, "set_device", current.append)
-    assert [str(machine.choose_device(gpu)) for gpu in (0, 1)] == ["cpu", "cuda:1"]
+    assert [str(machine.choose_device(index)) for index in (0, 1)] == ["cpu", "cuda:1"]
     assert current == [1] and "compute capability 7.0" in capsys.readouterr().err
 
 
@@ -175,7 +255,6 @@ def test_the_step_for_users_tables_stays_on_the_device_too(monkeypatch, recipe):
         raise StopAsyncIteration
 
     monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr(fit, "Adam", torch.optim.Adam)
     monkeypatch.setattr(Epochs, "_end_epoch", end_epoch)
     monkeypatch.setattr(generated, "ROWS", {"train": 20, "unlabel": 5})
     recipe(epoch_steps=(1, 200))

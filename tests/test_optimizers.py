@@ -7,14 +7,14 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mdat.fast import compiled, optimizers
+from mdat.fast import optimizers
 from mdat.fast.optimizers import Adam, descend
 
 
 @pytest.fixture(params=["compiled", "operators"])
 def both_ways(request, monkeypatch):
     if request.param == "operators":
-        monkeypatch.setattr(compiled, "library", lambda: None)
+        monkeypatch.setenv("MDAT_COMPILE", "0")
 
 
 def test_lazy_adam_is_adam_when_every_row_has_a_gradient(both_ways):

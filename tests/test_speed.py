@@ -18,9 +18,11 @@ def test_the_speed_benchmark_runs_on_the_sample(small, tmp_path, capsys, monkeyp
     monkeypatch.setattr(limits, "FACTOR", 2)
     speed.main(["--sample", "--steps", "1", "--rounds", "1", "--out", str(tmp_path)])
     results = json.loads((tmp_path / "results.json").read_text())
-    assert set(results["speedup"]) == {"fdu", "amazon", "amazon_dense_adam", "fdu_evaluation"}
+    assert set(results["speedup"]) == set(speed.TITLES)
     out = capsys.readouterr().out
-    assert all(text in out for text in ("generated", "peak memory", "GFLOP/s", "the domains"))
+    assert all(
+        text in out for text in ("generated", "peak memory", "GFLOP/s", "the domains", "waits")
+    )
 
 
 def test_the_work_of_a_step_is_counted(small):

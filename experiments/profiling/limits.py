@@ -20,7 +20,7 @@ from torch.optim.optimizer import (
 from torch.utils.flop_counter import FlopCounterMode
 
 from data import Dataset, Split
-from experiments.profiling.timing import WARM_UP, Clock, Steps
+from experiments.profiling.timing import WARM_UP, Clock, Steps, uncompiled
 from mdat import machine
 from mdat.fast.rows import BLANK, Rows
 from mdat.runs.results import Record
@@ -69,9 +69,10 @@ def work(steps: Steps) -> Record:
                 values = gradient.coalesce().values() if gradient.is_sparse else gradient
                 updated[len(done), weight] = values.nbytes
 
-    torch.set_num_threads(1)  # the counter sees only its own thread
+    torch.set_num_threads(1)  # the counter sees only its own thread, and only torch's operators
     try:
-        with FlopCounterMode(display=False) as counter, register_optimizer_step_pre_hook(count):
+        counter = FlopCounterMode(display=False)
+        with uncompiled(), counter, register_optimizer_step_pre_hook(count):
             steps.train(counted())
     finally:
         torch.set_num_threads(threads)

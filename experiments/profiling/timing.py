@@ -1,7 +1,9 @@
 """Times the scripts' own loops and their evaluation, and the same work in plain PyTorch."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import TypeVar
 
@@ -36,9 +38,20 @@ class Clock:
         self.seconds = (self._now() - started) / (len(items) - WARM_UP)
 
     def _now(self) -> float:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize()
         return time.perf_counter()
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Run as on a machine with no C compiler."""
+    before = os.environ.get("MDAT_COMPILE", "")
+    os.environ["MDAT_COMPILE"] = "0"
+    try:
+        yield
+    finally:
+        os.environ["MDAT_COMPILE"] = before
 
 
 class GivenSteps(Run):
@@ -62,8 +75,10 @@ class Steps:
         draw = Batches(dataset, script.BATCH_SIZE, 0, device)
         self.batches = list(draw(range(WARM_UP + count)))
 
-    def train(self, batches: Iterable[Batch], dense_adam: bool = False) -> SharedPrivate:
-        stand_ins = {"dense_adam": dense_adam, "vectors": RandomVectors()}
+    def train(
+        self, batches: Iterable[Batch], dense_adam: bool = False, **changes: object
+    ) -> SharedPrivate:
+        stand_ins = {"dense_adam": dense_adam, "vectors": RandomVectors(), **changes}
         settings = overridden(self.script.settings(), stand_ins, Plan(device=self.device))
         run = GivenSteps(self.dataset, settings, 0, Folder(None, {}), self.device)
         run.batches = batches
@@ -106,7 +121,8 @@ class Steps:
         model, clock = self.train([]), Clock(self.device)
         parts = [(domain, split.rows) for domain, split in self.dataset.dev.items()]
         model = model.plain() if plain else model
-        for domain, rows in clock.timed([parts[0]] * WARM_UP + parts):
+        warm_up = [(domain, rows.span(0, 2 * self.script.BATCH_SIZE)) for domain, rows in parts[:1]]
+        for domain, rows in clock.timed(warm_up * WARM_UP + parts):
             for _, group in self._groups(rows, {domain: len(rows)}) if plain else [(domain, rows)]:
                 model.predict(group, domain)
         return clock.seconds * len(self.dataset.dev)

@@ -21,5 +21,5 @@ def start(args: Namespace) -> Plan:
 
 def overridden(settings: S, flags: Mapping[str, Any], plan: Plan) -> S:
     """A script's settings, with each flag in place of the value that it is named after."""
-    flags = {**flags, "dense_adam": True} if plan.device.type == "cuda" else flags
+    flags = {**flags, "dense_adam": True} if plan.device.type != "cpu" else flags
     return replace(settings, **{name: flags[name] for name in vars(settings) if name in flags})

@@ -32,7 +32,7 @@ Argument = Tensor | np.ndarray | int | None
 def suits(*tensors: Tensor) -> bool:
     """Whether the kernels are there, and can take these tensors."""
     fit = all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
-    return fit and library() is not None
+    return fit and os.environ.get("MDAT_COMPILE") != "0" and library() is not None
 
 
 def run(kernel: str, jobs: int, *arguments: Argument) -> None:
@@ -67,7 +67,7 @@ def lanes() -> int:
 
 @cache
 def library() -> ctypes.CDLL | None:
-    if os.environ.get("MDAT_COMPILE") == "0" or sys.platform == "win32":
+    if sys.platform == "win32":
         return None
     flags = f"{FLAGS} {INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), '')}".split()
     sources = sorted(Path(__file__).parent.glob("*.[ch]"))

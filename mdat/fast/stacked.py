@@ -15,6 +15,8 @@ from torch import Tensor, nn
 
 from mdat.fast.rows import BLANK, Rows, offsets_of, ranges, upload
 
+LENGTH_STEP = 1024  # cuDNN makes a new plan for each shape of a convolution, so lengths are rounded
+
 
 def suits(tensor: Tensor) -> bool:
     return tensor.device.type != "cpu"
@@ -56,7 +58,7 @@ def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Seque
     windows = np.maximum(rows.lengths, 1)
     # Blanks stand between the documents, so that no window sees two.
     bounds = [offsets_of(np.maximum(part.lengths, 1) + max(widths) - 1) for part in parts]
-    size = max(int(run[-1]) for run in bounds)
+    size = run_length(parts, widths)
     starts = np.concatenate([run[:-1] + group * size for group, run in enumerate(bounds)])
     indices = ranges(starts, rows.lengths), ranges(starts, windows), offsets_of(windows)[:-1]
     token_at, window_at, first_windows = (upload(index, vectors.device) for index in indices)
@@ -69,6 +71,12 @@ def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Seque
         convolved.append(F.conv1d(padded, weight, groups=groups).view(groups, -1, size))
     scores = torch.cat(convolved, 1).mT.flatten(0, 1)  # (groups * size, widths * kernels)
     return F.embedding_bag(window_at, scores.contiguous(), first_windows, mode="max")
+
+
+def run_length(parts: Sequence[Rows], widths: Sequence[int]) -> int:
+    """The length of the convolution's input: room for the longest part, rounded up."""
+    longest = max(int((np.maximum(part.lengths, 1) + max(widths) - 1).sum()) for part in parts)
+    return -(-longest // LENGTH_STEP) * LENGTH_STEP
 
 
 def _in_order(stack: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from mdat.pretrained.feature_cache import cached_features, fingerprint
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-BATCH = {"cpu": 4, "cuda": 64}  # a CPU is fastest while a batch fits its cache
+BATCH = {"cpu": 4, "cuda": 64, "mps": 64}  # a CPU is fastest while a batch fits its cache
 
 
 class ImageEncoder:

@@ -109,7 +109,7 @@ class Epochs:
     def _end_epoch(
         self, model: nn.Module, dev_accuracy: Callable[[], float], epoch: int, last: int | None
     ) -> None:
-        losses = torch.stack(self._losses).double().mean(0)
+        losses = torch.stack(self._losses).cpu().double().mean(0)
         self._losses.clear()
         if not all(values.isfinite().all() for values in (losses, *model.parameters())):
             raise UserError(

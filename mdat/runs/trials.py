@@ -34,7 +34,7 @@ class Plan:
 
     def folder(self, path: Path | None, settings: Record, domains: Sequence[str]) -> Folder:
         """A GPU has only dense Adam, so it may add to a folder that was begun with either."""
-        return Folder(path, settings, domains, free=["dense_adam"] * (self.device.type == "cuda"))
+        return Folder(path, settings, domains, free=["dense_adam"] * (self.device.type != "cpu"))
 
 
 class Experiment(NamedTuple):
