@@ -10,6 +10,8 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from mdat.commands.table_flags import TableParser, add_table_flags, layout_from
 from mdat.errors import notice, one_line_errors
@@ -34,6 +36,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--top", type=number(int, 1), default=0, metavar="K", help="add the K likeliest classes")
     below = "leave the prediction empty below this confidence"
     add("--min-confidence", type=number(float, 0, 1), default=0.0, metavar="P", help=below)
+    add("--explain", action="store_true", help="add the phrases that decided each answer")
     add_table_flags(parser)
     add_gpu_flag(parser)
     return parser.parse_intermixed_args(argv)
@@ -67,6 +70,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         file, args.out, args.as_domain, args.probabilities, args.min_confidence, args.top
     )
     layout, model = layout_from(args), load(args)
+    if args.explain:
+        from mdat.recipe.explain import explain, require_linear
+
+        request = replace(request, explain=partial(explain, require_linear(model, "explain")))
     if file is None and sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         notice(f"Type a text a line, and end with {end}.")

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,6 +17,7 @@ from mdat.files.tables import Row, Table, open_table
 from mdat.names import Value, canonical
 
 CHUNK, CHUNK_CHARACTERS = 1024, 1_000_000  # the most rows, and about the most text, at once
+REASONS = 5  # the parts of an explanation that are written one by one
 
 
 class Predictor(Protocol):
@@ -39,6 +40,7 @@ class Request:
     probabilities: bool = False
     min_confidence: float = 0.0
     top: int = 0
+    explain: Callable[[str, Any], Any] | None = None  # from a text and its domain
 
 
 def chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -79,6 +81,7 @@ class Labeller:
         self.added = ["prediction", "confidence"]
         self.added += [f"top_{n + 1}{end}" for n in range(self.top) for end in ("", "_confidence")]
         self.added += [f"probability_{label}" for label in model.labels if request.probabilities]
+        self.added += ["explanation"] * bool(request.explain)
         self._classes = {label: canonical(as_name(label)) for label in model.labels}
         self._arrived: list[Row] = []  # live rows that are not yet answered
 
@@ -120,7 +123,8 @@ class Labeller:
         best = probabilities.max(1).tolist()
         shares = probabilities.tolist() if self.top or request.probabilities else [[]] * len(chunk)
         columns, added, classes = set(table.columns), set(self.added), set(self._classes.values())
-        for row, label, confidence, each in zip(chunk, labels, best, shares, strict=True):
+        answers = zip(chunk, domains, labels, best, shares, strict=True)
+        for row, domain, label, confidence, each in answers:
             if self._kind != "jsonl" and not columns.issuperset(row.cells):
                 raise UserError(
                     f"{table.name}, line {row.line}: {(row.cells.keys() - columns).pop()!r} first "
@@ -128,6 +132,8 @@ class Labeller:
                 )
             sure = (confidence := round(confidence, 6)) >= request.min_confidence
             values = [label if sure else None, confidence, *self._details(each)]
+            if request.explain:
+                values.append(_reasons(request.explain(row.text, domain), self._kind == "jsonl"))
             cells = row.cells if added.isdisjoint(row.cells) else keep_apart(row.cells, self.added)
             self._write(cells | dict(zip(self.added, values, strict=True)))
             self.counts["unsure"] += not sure
@@ -144,6 +150,24 @@ class Labeller:
         ranked = sorted(range(len(shares)), key=shares.__getitem__, reverse=True)[: self.top]
         details = [v for n in ranked for v in (self.model.labels[n], round(shares[n], 6))]
         return details + [round(share, 6) for share in shares if self.request.probabilities]
+
+
+def _reasons(explanation: Any, nested: bool) -> dict[str, Any] | str:
+    """The strongest parts and the sum of the others: as JSON, or else as a line to read."""
+    parts = explanation.strongest(REASONS)
+    if nested:
+        listed = [
+            part._asdict() | {"shared": round(part.shared, 6), "private": round(part.private, 6)}
+            for part in parts
+        ]
+        head = {"label": explanation.label, "rival": explanation.rival}
+        return head | {"score": round(explanation.score, 6), "parts": listed}
+    terms = (
+        (part.phrase if part.start is None else f"{part.phrase!r} at {part.start}:{part.end}")
+        + f" {part.shared:+.2f} shared {part.private:+.2f} private"
+        for part in parts
+    )
+    return f"over {explanation.rival} by {explanation.score:.2f}: {'; '.join(terms)}"
 
 
 def _with_progress(rows: Iterable[Row]) -> Iterable[Row]:

@@ -15,6 +15,7 @@ import numpy as np
 from mdat.recipe.features import Entries
 
 TABLES = "shared", "private"
+NEVER = -1e4  # the bias of a class that was added to the model for other domains
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Table:
         parts = *np.unique(keys, return_counts=True), classes[order]
         keys, sizes, classes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in parts)
         return Table(keys, sizes, classes, values[order].astype(np.float16))
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     @cached_property
     def _index(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +78,10 @@ class Linear:
         )
         rest = {part.name: arrays[part.name] for part in fields(Linear) if part.name not in TABLES}
         return Linear(shared, private, **rest)
+
+    def answers(self, slot: int) -> np.ndarray:
+        """For each class, whether a row of this slot can be given it."""
+        return self.bias[slot] > NEVER / 2
 
     def terms(self, entries: Entries, slots: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         """The n-grams' shared terms, then their private ones: each as entry, class and amount."""

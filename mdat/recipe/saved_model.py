@@ -20,8 +20,10 @@ import numpy as np
 import safetensors.numpy
 
 from mdat.errors import UserError, notice
+from mdat.files.columns import Layout
 from mdat.names import Value, canonical
 from mdat.recipe.features import Vocabulary
+from mdat.recipe.inputs import is_frame, read_rows
 from mdat.recipe.linear import Linear, probabilities
 from mdat.storage import atomic_write, write_json
 
@@ -58,8 +60,11 @@ class Model:
         """A label for each text, and (texts, labels) probabilities.
 
         `domain` is one name, or one for each text. A domain that training never saw gets the
-        shared features alone; so does None, unless the model has only one domain.
+        shared features alone; so does None, unless the model has only one domain. A data
+        frame is read by the columns that training used.
         """
+        if is_frame(texts):
+            texts, domain, _ = read_rows(texts, domain, Layout(trained=self.columns))
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
         texts = list(texts)

@@ -27,6 +27,9 @@ class Ngrams:
         self._ids = np.zeros(2 << BITS, np.int32)  # each hash's position, plus one
         self._ids[hashes] = np.arange(1, len(hashes) + 1)
 
+    def __reduce__(self) -> tuple:
+        return Ngrams, (self.hashes, self.plain)  # without `_ids`, which is 134 MB
+
     @staticmethod
     def fit(texts: Sequence[str], words: int, characters: int, plain: bool = False) -> "Ngrams":
         """Up to this many word n-grams and character n-grams: those that the most texts hold.

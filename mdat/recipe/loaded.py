@@ -1,0 +1,91 @@
+"""What `mdat.load` returns: a model with scikit-learn's methods, but no need of scikit-learn."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdat.errors import UserError
+from mdat.files.columns import Layout
+from mdat.names import Value
+from mdat.recipe.explain import Explanation, explain
+from mdat.recipe.inputs import listed, read_rows, values
+from mdat.recipe.saved_model import load_model
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Answers:
+    """The methods of a trained model, which `Classifier` has too. Threads may share one.
+
+    `X` holds texts, or is a frame with a text column and perhaps a domain column. `domains` is
+    one name, or one for each text. With no domain, or a new one, the shared weights answer alone.
+    """
+
+    model_: Any  # as `load_model` returns it
+
+    def _trained(self) -> Any:
+        return self.model_
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, sorted: the columns of `predict_proba`."""
+        labels = self._trained().labels
+        mixed = len({isinstance(label, str) for label in labels}) > 1
+        return np.array(labels, object if mixed else None)[self._order()]
+
+    @property
+    def domains_(self) -> list[str]:
+        return self._trained().domains + self._trained().unlabelled_domains
+
+    def predict(self, X: Any, domains: Any = None) -> np.ndarray:
+        return self.classes_[np.argsort(self._order())][self._probabilities(X, domains).argmax(1)]
+
+    def predict_proba(self, X: Any, domains: Any = None) -> np.ndarray:
+        """(texts, classes), in double precision, where each row adds up to 1."""
+        found = self._probabilities(X, domains)[:, self._order()].astype(float)
+        return found / found.sum(1, keepdims=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, domains: Any = None) -> float:
+        """Accuracy, on the rows that have a label."""
+        guesses = self.predict(X, domains).tolist()
+        labels = values(y, "labels", len(guesses))
+        weights = np.array([label is not None for label in labels], float)
+        weights *= 1 if sample_weight is None else np.array(listed(sample_weight), float)
+        if not weights.any():
+            raise ValueError("no row has a label to score")
+        right = [guess == label for guess, label in zip(guesses, labels, strict=True)]
+        return float(np.average(right, weights=weights))
+
+    def explain(self, text: str, domain: Value | None = None) -> Explanation:
+        """The phrases that decided, each split into its shared and its private part."""
+        return explain(self._trained(), text, *values([domain], "domains", 1))
+
+    def save(self, folder: str | Path) -> None:
+        """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
+        if not hasattr(self._trained(), "save"):
+            raise UserError("a model of the paper's scripts is not saved again: copy its folder")
+        self._trained().save(folder)
+
+    def _order(self) -> list[int]:
+        labels = self._trained().labels
+        return sorted(range(len(labels)), key=lambda n: (isinstance(labels[n], str), labels[n]))
+
+    def _probabilities(self, X: Any, domains: Any) -> np.ndarray:
+        model = self._trained()
+        rows = read_rows(X, domains, Layout(trained=model.columns))
+        return model.predict(rows.texts, rows.domains)[1]
+
+
+class Loaded(Answers):
+    def __init__(self, model: Any) -> None:
+        self.model_ = model
+
+    def __repr__(self) -> str:
+        return f"<mdat model: {len(self.classes_)} classes, {len(self.domains_)} domains>"
+
+
+def load(folder: str | Path, device: "str | torch.device" = "cpu") -> Loaded:
+    """The model that `save` or `train.py` left in `folder`. `device` is for an encoder."""
+    return Loaded(load_model(folder, device))
