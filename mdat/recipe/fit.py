@@ -4,7 +4,7 @@ fitted = fit(texts, labels, domains)
 fitted.model.predict(["it runs fast"], "phones")
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from mdat.errors import UserError
 from mdat.names import UNLABELLED, Value, canonical, normalise
 from mdat.recipe.adapt import adapt
-from mdat.recipe.blend import Blend, learn_blend
+from mdat.recipe.blend import Blend, HeldOut, learn_blend
 from mdat.recipe.blended import compact, fit_blended
 from mdat.recipe.experts import Sample
 from mdat.recipe.features import Entries, Vocabulary
@@ -52,11 +52,13 @@ def fit(
     encoder: "Encoder | None" = None,
     blend: Blend | None = None,
     progress: Progress | None = None,
+    observe: Callable[[Sample, HeldOut], object] | None = None,
 ) -> Fitted:
     """A label of None marks an unlabelled row, and a weight of 0 a row to leave out.
 
     `classes` orders the model's labels, which are otherwise sorted. `blend`, from a fit to much
     the same rows with the same recipe, saves the cross-validation, which is most of the time.
+    `observe` is shown the labelled rows, and the experts' scores for them from the folds.
     """
     domains = [ONLY_DOMAIN] * len(texts) if domains is None else domains
     weights = np.ones(len(texts)) if weights is None else np.asarray(weights, float)
@@ -90,7 +92,7 @@ def fit(
     seen: dict[str, int] = {}
     copies = np.array([seen.setdefault(normalise(text), len(seen)) for text in texts], np.int64)
     del seen
-    linear, blend, held, reasons = solve(sample, copies, recipe, blend, progress)
+    linear, blend, held, reasons = solve(sample, copies, recipe, blend, progress, observe)
 
     held_out = None
     if held is not None:
@@ -108,6 +110,7 @@ def solve(
     recipe: Recipe,
     blend: Blend | None = None,
     progress: Progress | None = None,
+    observe: Callable[[Sample, HeldOut], object] | None = None,
 ) -> tuple[Linear, Blend, np.ndarray | None, dict[int, str]]:
     """`fit`, on ready-made features. The probabilities are those of the labelled rows alone."""
     has_label = sample.labels != UNLABELLED
@@ -124,6 +127,8 @@ def solve(
         held = cross_validate(labelled, folds, recipe, fitted)
         blend = learn_blend(held, recipe.metric)
         held_out = probabilities(held.scores(blend))
+        if observe:
+            observe(labelled, held)
         del held
     blended = fit_blended(labelled, blend, recipe, fitted)
     reasons = adapt(blended, labelled, sample.take(np.flatnonzero(~has_label)), recipe)
