@@ -83,7 +83,7 @@ def add_loss_flags(parser: argparse.ArgumentParser, alpha: float, beta: float) -
 
 
 def add_gpu_flag(parser: argparse.ArgumentParser) -> None:
-    text = "the CUDA device (default: the CPU)"
+    text = "the CUDA device, or 0 for a Mac's GPU (default: the CPU)"
     parser.add_argument("--gpu", type=number(int, 0), metavar="N", help=text)
 
 

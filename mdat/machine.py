@@ -6,10 +6,13 @@ import platform
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 from mdat import ranks
 from mdat.errors import UserError, notice
@@ -25,6 +28,8 @@ def choose_device(gpu: int | None) -> torch.device:
         gpu = usable[rank % len(usable)] if usable else gpu
     if gpu is None:
         return torch.device("cpu")
+    if not available and torch.backends.mps.is_built():
+        return _apple_gpu(gpu)
     if available and gpu >= torch.cuda.device_count():
         raise UserError(f"--gpu {gpu}: the CUDA devices are 0 to {torch.cuda.device_count() - 1}")
     if cause := _too_old(gpu) if available else _why_no_cuda():
@@ -35,6 +40,54 @@ def choose_device(gpu: int | None) -> torch.device:
         return torch.device("cpu")
     torch.cuda.set_device(gpu)  # or CUDA would also take memory on GPU 0
     return torch.device("cuda", gpu)
+
+
+def _apple_gpu(gpu: int) -> torch.device:
+    if not torch.backends.mps.is_available():
+        cause: str | None = f"torch {torch.__version__} does not support this Mac or its macOS"
+    elif gpu:
+        raise UserError(f"--gpu {gpu}: a Mac's GPU is 0")
+    else:
+        cause = _failing_operator(torch.device("mps"))
+    if cause:
+        notice(f"--gpu {gpu}: MPS cannot be used, so this runs on the CPU: {cause}.")
+    return torch.device("cpu" if cause else "mps")
+
+
+def _failing_operator(device: torch.device) -> str | None:
+    """Tries a step's less common operators, and their gradients, against the CPU's results."""
+
+    def adam(x: Tensor, _: Tensor) -> Tensor:
+        x.grad = x.detach().clone()
+        torch.optim.Adam([x], 0.1, fused=True).step()
+        return x
+
+    trials: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+        "embedding_bag's sum": lambda x, i: F.embedding_bag(
+            i, x, i[:2], mode="sum", per_sample_weights=i.float()
+        ),
+        "embedding_bag's maximum": lambda x, i: F.embedding_bag(i, x, i[:2], mode="max"),
+        "a grouped conv1d": lambda x, i: F.conv1d(x, x.view(2, 2, 3), groups=2),
+        "index_copy": lambda x, i: x[i.index_copy(0, i, i)],
+        "searchsorted": lambda x, i: x[torch.searchsorted(i.sort().values, i)],
+        "fused Adam": adam,
+    }
+
+    def outcome(name: str, on: torch.device) -> Tensor:
+        x = torch.arange(12.0).cos().view(4, 3).to(on).requires_grad_()
+        result = trials[name](x, torch.tensor([0, 3, 1, 2], device=on))
+        (gradient,) = torch.autograd.grad(result.square().sum(), x)
+        return torch.cat([result.detach().flatten(), gradient.flatten()]).cpu()
+
+    for name in trials:
+        try:
+            found = outcome(name, device)
+        except (RuntimeError, TypeError) as error:  # NotImplementedError is the first kind
+            reason = re.split(r"\.\s|\n", str(error))[0]
+            return f"{name} fails there ({reason})"
+        if not torch.allclose(found, outcome(name, torch.device("cpu")), atol=1e-4):
+            return f"{name} gives other results there than on the CPU"
+    return None
 
 
 def _why_no_cuda() -> str:
@@ -88,12 +141,13 @@ def provenance(device: torch.device | None = None) -> dict[str, object]:
 def hardware(device: torch.device) -> dict[str, object]:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    apple = "Apple's GPU (MPS)" if device.type == "mps" else None
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": name[1] if name else platform.processor(),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
-        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else apple,
     }
 
 

@@ -38,6 +38,12 @@ def embeddings(tmp_path):
     return {train_fdu: ["--embeddings", str(tmp_path / "vectors")], train_amazon: [], msuda: []}
 
 
+@pytest.fixture(autouse=True)
+def no_mac(monkeypatch):
+    """So that the tests that pretend to have CUDA also pass on a Mac."""
+    monkeypatch.setattr(torch.backends.mps, "is_built", lambda: False)
+
+
 class OneDevice(TorchDispatchMode):
     """Fails on any operator that mixes devices, which is stricter than CUDA.
 
@@ -210,6 +216,41 @@ def test_the_chosen_gpu_becomes_the_current_one_unless_torch_has_dropped_it(monk
     monkeypatch.setattr(torch.cuda, "set_device", current.append)
     assert [str(machine.choose_device(index)) for index in (0, 1)] == ["cpu", "cuda:1"]
     assert current == [1] and "compute capability 7.0" in capsys.readouterr().err
+
+
+@pytest.fixture
+def mac(monkeypatch):
+    """A Mac whose GPU, as far as the trial of its operators goes, is the CPU."""
+    trial = machine._failing_operator
+    monkeypatch.setattr(machine, "_failing_operator", lambda _: trial(torch.device("cpu")))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for name in ("is_built", "is_available"):
+        monkeypatch.setattr(torch.backends.mps, name, lambda: True)
+
+
+def test_a_mac_uses_mps_only_when_asked(mac, capsys, refusal):
+    assert [machine.choose_device(index).type for index in (None, 0)] == ["cpu", "mps"]
+    assert not capsys.readouterr().err and "MPS" in machine.hardware(torch.device("mps"))["gpu"]
+    assert "GPU is 0" in refusal(train_fdu.main, "--sample", "--gpu", 1)
+
+
+def missing(*_, **__):
+    raise NotImplementedError("The operator is not currently implemented for MPS. If you want")
+
+
+@pytest.mark.parametrize(
+    ("name", "stand_in", "cause"),
+    [
+        ("backends.mps.is_available", lambda: False, "does not support this Mac"),
+        ("searchsorted", missing, "searchsorted fails there (The operator is not currently"),
+        ("nn.functional.conv1d", lambda x, *_, **__: x * torch.rand(3), "conv1d gives other"),
+    ],
+)
+def test_a_mac_that_cannot_use_mps_says_why(mac, name, stand_in, cause, monkeypatch, capsys):
+    monkeypatch.setattr(f"torch.{name}", stand_in)
+    assert machine.choose_device(0) == torch.device("cpu")
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "runs on the CPU" in line and cause in line
 
 
 def test_with_cuda_a_wrong_index_is_an_error(monkeypatch, refusal):
