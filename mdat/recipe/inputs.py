@@ -66,9 +66,12 @@ def is_frame(X: Any) -> bool:
 
 def values(column: Any, name: str, length: int) -> list[Value | None]:
     """Labels or domains as Python's own values. A gap, such as NaN or a blank, is None."""
-    found = [v.item() if isinstance(v, np.generic) else v for v in listed(column)]
+    found = listed(column)
     if len(found) != length:
         raise ValueError(f"{length} texts, but {len(found)} {name}")
+    if {*map(type, found)} <= {str, int, bool} and all(str(v).strip() for v in {*found}):
+        return found
+    found = [v.item() if isinstance(v, np.generic) else v for v in found]
     for row, value in enumerate(found):
         if _is_gap(value) or (isinstance(value, str) and not value.strip()):
             found[row] = None

@@ -9,49 +9,16 @@ where the slot is its domain's number plus one, and 0 for a domain that the mode
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mdat.recipe.features import Entries
+from mdat.recipe.weights import Product
+from mdat.recipe.weights import Table as Table
 
 TABLES = "shared", "private"
 NEVER = -1e4  # the bias of a class that was added to the model for other domains
-
-
-@dataclass(frozen=True)
-class Table:
-    """Sparse weights: key i has the next `sizes[i]` items of `classes` and of `values`."""
-
-    keys: np.ndarray  # sorted
-    sizes: np.ndarray
-    classes: np.ndarray
-    values: np.ndarray
-
-    @staticmethod
-    def of(keys: np.ndarray, classes: np.ndarray, values: np.ndarray) -> "Table":
-        """From one key, class and value for each weight, in the narrowest types that hold them."""
-        order = np.lexsort((classes, keys))
-        parts = *np.unique(keys, return_counts=True), classes[order]
-        keys, sizes, classes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in parts)
-        return Table(keys, sizes, classes, values[order].astype(np.float16))
-
-    def __getstate__(self) -> dict[str, np.ndarray]:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
-
-    @cached_property
-    def _index(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.keys.astype(np.int64), self.sizes.cumsum(dtype=np.int64)
-
-    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each weight of each of `keys`: that key's place in `keys`, the class, the value."""
-        known, ends = self._index
-        if not len(known):
-            return np.zeros(0, np.int64), self.classes, self.values
-        places = np.searchsorted(known, keys).clip(max=len(known) - 1)
-        sizes = (self.sizes[places] * (known[places] == keys)).astype(np.int64)
-        owners = np.arange(len(keys), dtype=np.int64).repeat(sizes)
-        items = np.arange(len(owners), dtype=np.int64) + (ends[places] - sizes.cumsum())[owners]
-        return owners, self.classes[items], self.values[items]
 
 
 @dataclass(frozen=True)
@@ -63,9 +30,17 @@ class Linear:
     sharing: np.ndarray  # (slots,)
     bias: np.ndarray  # (slots, classes)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @cached_property
+    def _products(self) -> tuple[Product, Product]:
+        slots, classes = self.bias.shape
+        return Product(self.shared, 1, classes), Product(self.private, slots, classes)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """By the names that a model folder gives them."""
-        found = dict(vars(self))
+        found = self.__getstate__()
         for name in TABLES:
             table = found.pop(name)
             found |= {f"{name}.{part.name}": getattr(table, part.name) for part in fields(Table)}
@@ -98,11 +73,13 @@ class Linear:
     def scores(self, entries: Entries, slots: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         """(rows, classes). `encoded` is (rows, dimension)."""
         scores = self.bias[slots].astype(np.float64)
-        first = entries.rows.astype(np.int64) * scores.shape[1]
-        for owners, classes, amounts in self.terms(entries, slots):
-            scores += np.bincount(first[owners] + classes, amounts, scores.size).reshape(
-                scores.shape
-            )
+        small = entries.rows.astype(np.min_scalar_type(entries.height))  # which sorts much faster
+        order = np.argsort(small, kind="stable")
+        rows, features, values = (part[order] for part in entries[1:])
+        shared, private = self._products
+        scores += shared.times(rows, features, values, slots * 0) * self.sharing[slots, None]
+        keys = features.astype(np.int64, copy=False) * len(self.bias) + slots[rows]
+        scores += private.times(rows, keys, values, slots)
         for slot in np.unique(slots) if encoded.shape[1] else ():
             weights = self.sharing[slot] * self.shared_encoded + self.private_encoded[slot]
             scores[slots == slot] += encoded[slots == slot] @ weights.T
