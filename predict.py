@@ -37,6 +37,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     below = "leave the prediction empty below this confidence"
     add("--min-confidence", type=number(float, 0, 1), default=0.0, metavar="P", help=below)
     add("--explain", action="store_true", help="add the phrases that decided each answer")
+    add("--report", type=path, metavar="FILE", help="write an HTML report on the labelled rows")
     add_table_flags(parser)
     add_gpu_flag(parser)
     return parser.parse_intermixed_args(argv)
@@ -74,12 +75,19 @@ def main(argv: Sequence[str] | None = None) -> None:
         from mdat.recipe.explain import explain, require_linear
 
         request = replace(request, explain=partial(explain, require_linear(model, "explain")))
+    if args.report:
+        from mdat.review.labelled import Scorer
+
+        scorer = Scorer(args.report, file, args.out, model.labels)
+        request = replace(request, answered=scorer.add)
     if file is None and sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         notice(f"Type a text a line, and end with {end}.")
     counts = label_file(model, request, layout)
     if counts["labelled"]:
         print(accuracy(counts), file=sys.stdout if args.out else sys.stderr)  # never among the rows
+    if args.report:
+        scorer.write()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from mdat.commands.plan import start
-from mdat.commands.recipe import add_flags, begun_as_network, check_flags, choice_from, tables_from
+from mdat.commands.recipe import (
+    add_flags,
+    begun_as_network,
+    check_flags,
+    choice_from,
+    linear_flags,
+    tables_from,
+)
 from mdat.commands.table_flags import TableParser, add_table_flags
 from mdat.errors import notice, one_line_errors
 from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
@@ -26,6 +33,9 @@ from mdat.recipe.network.task import Task
 from mdat.recipe.settings import METRICS, Recipe
 from mdat.recipe.table_run import Options, run_table
 from mdat.recipe.trainer import linear_trainer
+from mdat.review.page import discard_report
+from mdat.review.suspects import check_suspects_file
+from mdat.review.training import review
 from mdat.runs.epochs import Epochs
 
 ALPHA, BETA, EPOCHS = network.DEFAULT.alpha, network.DEFAULT.beta, network.DEFAULT.epochs
@@ -41,9 +51,13 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add = parser.add_argument
     add("files", type=path, nargs="*", metavar="FILE", help="tables, such as CSV or JSON Lines")
     add_data_flags(parser)
-    add("--out", type=path, metavar="DIR", help="save the model and results.json here")
+    add("--out", type=path, metavar="DIR", help="save the model, results.json and report.html here")
     add("--overwrite", action="store_true", help="replace the model in --out, once trained")
     add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
+    folded = "score every labelled row, in K folds, in place of a held-out tenth"
+    add("--cross-validate", type=number(int, 2), default=0, metavar="K", help=folded)
+    add("--suspects", type=path, metavar="FILE", help="write the rows whose labels look wrong")
+    add("--no-report", action="store_true", help="write no report.html, which quotes some texts")
     add("--metric", choices=METRICS, help="what to aim at where classes are uneven (both)")
     add("--encoder", metavar="NAME", help="add a frozen sentence encoder: a hub name or a folder")
     add("--seed", type=number(int, 0, 2**31), default=0, help="sets a table's split too (0)")
@@ -66,8 +80,10 @@ def parse(argv: Sequence[str] | None) -> Namespace:
             setattr(args, flag, default)
         else:
             args.network = True
-    if args.network and args.metric:
-        parser.error("--metric is not for the network, which --epochs, --alpha and --beta select")
+    if args.network and (chosen := linear_flags(args)):
+        parser.error(
+            f"{chosen[0]} is not for the network, which --epochs, --alpha and --beta select"
+        )
     return args
 
 
@@ -75,7 +91,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
     plan = start(args)
-    if args.network or (not args.metric and begun_as_network(args.out)):
+    if args.network or (not linear_flags(args) and begun_as_network(args.out)):
         why = "these flags select" if args.network else f"{args.out} was begun with"
         notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
         chosen = learner(network.Recipe(args.alpha, args.beta, epochs=args.epochs))
@@ -86,8 +102,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.benchmark:
         run_benchmark(method, choice_from(args), plan)
     else:
-        options = Options(args.encoder, args.overwrite, not args.no_baselines)
-        run_table(trainer, tables_from(args), plan, options)
+        tables = tables_from(args)
+        check_suspects_file(args.suspects, tables)
+        options = Options(args.encoder, args.overwrite, not args.no_baselines, discard_report)
+        if outcome := run_table(trainer, tables, plan, options):
+            review(outcome, None if args.no_report else args.out, args.suspects)
 
 
 if __name__ == "__main__":

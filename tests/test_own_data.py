@@ -85,7 +85,8 @@ def test_the_model_learns_the_sample_where_a_pooled_baseline_cannot(model):
     assert min(results["average"], results["macro_f1"]) > 90
     assert 65 < results["baselines"]["pooled"]["accuracy"] < 85 < results["baseline"]
     assert list(results["domains"]) == list(generated.DOMAINS)
-    assert sorted(path.suffix for path in model.iterdir()) == [".json", ".json", ".safetensors"]
+    endings = sorted(path.suffix for path in model.iterdir())
+    assert endings == [".html", ".json", ".json", ".safetensors"]
 
 
 def test_two_lines_of_python_label_texts_by_domain(model):
@@ -333,7 +334,13 @@ def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeyp
     assert not set(encoded[0]) & {text for part in encoded[1:] for text in part}
 
     moved = (tmp_path / "model").rename(tmp_path / "moved")
-    assert {path.suffix for path in moved.rglob("*")} <= {"", ".json", ".safetensors", ".txt"}
+    assert {path.suffix for path in moved.rglob("*")} <= {
+        "",
+        ".html",
+        ".json",
+        ".safetensors",
+        ".txt",
+    }
     loaded = load_model(moved)
     assert f"encoder-{loaded.encoder.fingerprint()}" in {path.name for path in moved.iterdir()}
     # No n-gram of these words was in training: only the encoder can tell them apart.

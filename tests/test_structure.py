@@ -18,6 +18,7 @@ LAYERS = [
     COMMANDS | PROMISED | {"cli"},
     {"commands"},
     {"paper"},
+    {"review"},
     {"recipe", "office"},
     {"runs", "files", "pretrained", "margins", "flags"},
     {"data", "models"},

@@ -26,12 +26,21 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     uses: dict[str, list[str | None]] = {"folds": ["amazon"], "target": ["msuda"]}
     uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
     uses |= {flag: [None] for flag in ("test", "overwrite", "no_baselines", *TABLE_FLAGS)}
+    uses |= {flag: [None] for flag in ("no_report", "cross_validate", "suspects")}
+    if args.cross_validate and (args.test or args.dev_only):
+        parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
     if args.benchmark and args.files:
         parser.error("give the files to train on, or --benchmark, but not both")
     for flag, benchmarks in uses.items():
         if getattr(args, flag) != parser.get_default(flag) and args.benchmark not in benchmarks:
             where = (f"--benchmark {name}" if name else "your own table" for name in benchmarks)
             parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
+
+
+def linear_flags(args: Namespace) -> list[str]:
+    """The flags that were given, of those that only the default model takes."""
+    flags = "metric", "cross_validate", "suspects"
+    return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
 
 
 def begun_as_network(out: Path | None) -> bool:
@@ -48,7 +57,8 @@ def begun_as_network(out: Path | None) -> bool:
 
 
 def tables_from(args: Namespace) -> Tables:
-    return Tables(() if args.sample else args.files, layout_from(args), args.test)
+    folds = getattr(args, "cross_validate", 0)  # which the released Corpus's arguments lack
+    return Tables(() if args.sample else args.files, layout_from(args), args.test, folds)
 
 
 def choice_from(args: Namespace) -> Choice:

@@ -41,6 +41,7 @@ class Request:
     min_confidence: float = 0.0
     top: int = 0
     explain: Callable[[str, Any], Any] | None = None  # from a text and its domain
+    answered: Callable[[Row, Any, Value, float], object] | None = None  # domain, label, confidence
 
 
 def chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -137,6 +138,8 @@ class Labeller:
             cells = row.cells if added.isdisjoint(row.cells) else keep_apart(row.cells, self.added)
             self._write(cells | dict(zip(self.added, values, strict=True)))
             self.counts["unsure"] += not sure
+            if request.answered:
+                request.answered(row, domain, label, confidence)
             if row.label is not None and sure:
                 truth = canonical(row.label)
                 self.counts["labelled"] += 1

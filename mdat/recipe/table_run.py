@@ -11,10 +11,12 @@ import numpy as np
 
 from mdat import machine, ranks
 from mdat.errors import UserError, notice
+from mdat.names import UNLABELLED
 from mdat.pretrained.encode import Encoder, usual_prompt
 from mdat.recipe import baseline, scores
-from mdat.recipe.corpus import Corpus, Tables
+from mdat.recipe.corpus import Corpus, Round, Tables
 from mdat.recipe.saved_model import MANIFEST, Model
+from mdat.recipe.transfer import Transfer
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record, write
 from mdat.runs.trials import Plan
@@ -28,6 +30,19 @@ class Trained(NamedTuple):
     rows: np.ndarray  # the labelled rows that it learned from, as the baselines will
     model: Model  # the one to save
     run: Record  # for results.json
+    # The labelled rows that can be judged, and probabilities from models that never saw each.
+    opinions: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
+    transfer: Callable[[], Transfer] | None = None  # of `rows`
+
+
+class Outcome(NamedTuple):
+    """A finished run, whose model is saved."""
+
+    corpus: Corpus
+    trained: Trained
+    scored: np.ndarray  # the rows
+    peers: dict[str, np.ndarray]  # each baseline's labels for them
+    results: Record
 
 
 class Trainer(NamedTuple):
@@ -43,12 +58,13 @@ class Options:
     encoder: str | None = None
     overwrite: bool = False
     baselines: bool = True
+    saved: Callable[[Path], object] | None = None  # is called once the folder has its new model
 
 
-def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) -> None:
+def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) -> Outcome | None:
     if ranks.rank():
         notice("A table is one run, which rank 0 does.")
-        return
+        return None
     out, (seed,) = plan.out, plan.seeds
     if not (out and (out / "resume").is_dir()):  # else only the settings can tell
         check_out(out, options.overwrite)
@@ -60,6 +76,9 @@ def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) ->
     settings |= {"data_hash": corpus.digest(), "encoder": encoder and encoder.fingerprint()}
     split = "dev" if plan.dev_only else "test"
     rows = getattr(corpus.splits, split)
+    if corpus.rounds:
+        settings["cross_validate"], split = len(corpus.rounds), "cross-validated"
+        rows = np.concatenate([each.scored for each in corpus.rounds])
     truth, domains, names = corpus.label_of[rows], corpus.domain_of[rows], corpus.scored_domains
 
     with resume_state(out, settings, f"seed-{seed}") as folder:
@@ -74,9 +93,12 @@ def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) ->
         if out:
             write(out / SAVING, settings, {})
             trained.model.save(out)
+            if options.saved:
+                options.saved(out)
             write(out / RESULTS, settings, results)
             notice(f"Saved the model in {out}.")
-        if options.baselines and (peers := _peers(corpus, trained.rows, rows)):
+        rounds = corpus.rounds or [Round(trained.rows, rows)]
+        if peers := _peers(corpus, rounds) if options.baselines else {}:
             results |= scores.compare_with_best(truth, ours, peers, domains, names)
             if out:
                 write(out / RESULTS, settings, results)
@@ -91,13 +113,18 @@ def run_table(trainer: Trainer, tables: Tables, plan: Plan, options: Options) ->
     print(scores.table(results, names))
     if compared:
         print(scores.verdict(results))
+    return Outcome(corpus, trained, rows, peers, results)
 
 
-def _peers(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
+def _peers(corpus: Corpus, rounds: list[Round]) -> dict[str, np.ndarray]:
     notice("Fitting the baselines (--no-baselines skips them)...")
     try:
         table = corpus.examples.texts, corpus.label_of, corpus.domain_of
-        return baseline.peer_predictions(*table, train, test)
+        each = [
+            baseline.peer_predictions(*table, seen[corpus.label_of[seen] != UNLABELLED], scored)
+            for seen, scored in rounds
+        ]
+        return {name: np.concatenate([found[name] for found in each]) for name in each[0]}
     except Exception as error:  # whatever it is, the model and its own scores stand
         notice(f"The baselines failed, and are left out: {str(error) or type(error).__name__}")
         return {}

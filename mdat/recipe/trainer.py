@@ -3,19 +3,23 @@
 import time
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mdat import machine
 from mdat.names import UNLABELLED
 from mdat.pretrained.encode import Encoder
-from mdat.recipe.blend import Blend
+from mdat.recipe.blend import HeldOut
 from mdat.recipe.corpus import Corpus
+from mdat.recipe.experts import Sample
 from mdat.recipe.fit import Fitted, fit
 from mdat.recipe.progress import progress_bar
+from mdat.recipe.saved_model import Model
 from mdat.recipe.scores import accuracy
 from mdat.recipe.settings import SOLVER, Recipe
 from mdat.recipe.table_run import Trained, Trainer
+from mdat.recipe.transfer import measure_transfer
 from mdat.runs.folder import Folder
 from mdat.runs.trials import Plan
 
@@ -34,59 +38,70 @@ def _train(
 ) -> Trained:
     """Cross-validation does the development rows' job, so they train too, unless scored."""
     texts, splits, started = corpus.examples.texts, corpus.splits, time.perf_counter()
+    validated: list[tuple[Sample, HeldOut]] = []
 
-    def fit_rows(rows: np.ndarray, title: str, blend: Blend | None = None) -> Fitted:
+    def fit_rows(rows: np.ndarray, title: str, **more: Any) -> Fitted:
         labels = [None if n == UNLABELLED else corpus.labels[n] for n in corpus.label_of[rows]]
-        table = (
-            [texts[row] for row in rows],
-            labels,
-            [corpus.domains[n] for n in corpus.domain_of[rows]],
-        )
+        domains = [corpus.domains[n] for n in corpus.domain_of[rows]]
+        table = [texts[row] for row in rows], labels, domains, None, recipe
         with progress_bar(title) as progress:
-            return fit(
-                *table,
-                None,
-                recipe,
-                classes=corpus.labels,
-                encoder=encoder,
-                blend=blend,
-                progress=progress,
-            )
+            return fit(*table, classes=corpus.labels, encoder=encoder, progress=progress, **more)
 
     unscored = np.sort(np.concatenate([splits.seen, splits.dev]))
     rows = np.sort(splits.seen) if plan.dev_only else unscored
-    fitted, labelled = fit_rows(rows, "Training"), corpus.label_of[rows] != UNLABELLED
+    fitted = fit_rows(rows, "Training", observe=lambda *found: validated.append(found))
     _report_unlabelled(corpus, fitted)
-    known = [
-        corpus.domains[n] if n < len(corpus.domains) else None for n in corpus.domain_of[scored]
-    ]
-    slots = fitted.model.slots(known) * [name is not None for name in known]
-    probabilities = fitted.model.probabilities([texts[row] for row in scored], slots, cached=True)
     assert fitted.held_out is not None
-    held_out = accuracy(corpus.label_of[rows[labelled]], fitted.held_out[labelled].argmax(1))
+    labelled = corpus.label_of[rows] != UNLABELLED
+    learned, held_out = rows[labelled], fitted.held_out[labelled]
+    folds = [
+        _predict(fit_rows(seen, f"Fold {n} of {len(corpus.rounds)}").model, corpus, held)
+        for n, (seen, held) in enumerate(corpus.rounds, 1)
+    ]
+    probabilities = np.concatenate(folds) if folds else _predict(fitted.model, corpus, scored)
+
+    def opinions() -> tuple[np.ndarray, np.ndarray]:
+        if folds:
+            return scored, probabilities
+        copies = splits.unused[corpus.label_of[splits.unused] != UNLABELLED]  # of test texts
+        parts = [held_out, probabilities, _predict(fitted.model, corpus, copies)]
+        return np.concatenate([learned, scored, copies]), np.concatenate(parts)
 
     # A test file stays a test: only rows of the training files are added.
     every = unscored if corpus.tables.test else np.arange(len(texts))
-    refit = bool(plan.out) and len(every) > len(rows)
-    count, model = int(labelled.sum()), fitted.model
-    note = f"The scores are those of a model fitted to {count} labelled rows"
+    refit, model = bool(plan.out) and len(every) > len(rows), fitted.model
+    note = f"The scores are those of a model fitted to {len(learned)} labelled rows"
+    note += ", which is the saved one" * (bool(plan.out) and not refit)
     if refit:
-        model = fit_rows(every, "Refitting on all rows", fitted.blend).model
+        model = fit_rows(every, "Refitting on all rows", blend=fitted.blend).model
         note += f"; the saved one is refitted to all {np.sum(corpus.label_of[every] != UNLABELLED)}"
-    print(note + (", which is the saved one." if plan.out and not refit else "."))
+    if folds:
+        note = f"The scores are those of {len(folds)} models, each on the fold that it never saw"
+        note += f"; the saved one is fitted to all {len(learned)} labelled rows" * bool(plan.out)
+    print(f"{note}.")
     run = {
         "name": f"seed-{recipe.seed}",
         "seed": recipe.seed,
         "solver": SOLVER,
-        "dev_accuracy": round(held_out, 4),
+        "dev_accuracy": round(accuracy(corpus.label_of[learned], held_out.argmax(1)), 4),
         "blend": asdict(fitted.blend),
-        "labelled_rows": count,
+        "labelled_rows": len(learned),
         "refitted": refit,
         "seconds": round(time.perf_counter() - started, 1),
         "peak_memory_mb": machine.peak_memory_mb(),
-    }
+    } | machine.provenance(plan.device)
     model = replace(model, columns=corpus.columns, header=corpus.header)
-    return Trained(probabilities, rows[labelled], model, run | machine.provenance(plan.device))
+    transfer = partial(measure_transfer, *validated[0], fitted.blend, recipe)
+    return Trained(probabilities, learned, model, run, opinions, transfer)
+
+
+def _predict(model: Model, corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """A domain that only these rows have gets the shared features, with no notice."""
+    known = {*model.domains, *model.unlabelled_domains}
+    named = (corpus.scored_domains[n] for n in corpus.domain_of[rows])
+    names = [name if name in known else None for name in named]
+    slots = model.slots(names) * np.array([name is not None for name in names], int)
+    return model.probabilities([corpus.examples.texts[row] for row in rows], slots, cached=True)
 
 
 def _report_unlabelled(corpus: Corpus, fitted: Fitted) -> None:

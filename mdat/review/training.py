@@ -1,0 +1,86 @@
+"""What `train.py` writes for people to read, once the model is safe on disk."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mdat.errors import notice
+from mdat.names import UNLABELLED
+from mdat.recipe import baseline
+from mdat.recipe.table_run import Outcome
+from mdat.review import domains, sections
+from mdat.review.flips import find_flips
+from mdat.review.markup import counted
+from mdat.review.measures import Answers
+from mdat.review.page import REPORT, is_report, place, write_page
+from mdat.review.suspects import write_suspects
+
+
+def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
+    """The report goes into the folder `out`."""
+    if out and (out / REPORT).exists() and not is_report(out / REPORT):
+        notice(f"warning: {out / REPORT} is not mdat's, so it stays, and no report is written")
+    elif out:
+        try:
+            _write_report(outcome, out / REPORT)
+        except Exception as error:  # whatever it is, the model and its scores stand
+            notice(f"The report failed, and is left out: {str(error) or type(error).__name__}")
+    if suspects:
+        assert outcome.trained.opinions
+        write_suspects(suspects, outcome.corpus, *outcome.trained.opinions())
+
+
+def _write_report(outcome: Outcome, path: Path) -> None:
+    corpus, trained, rows, peers, results = outcome
+    examples, probabilities = corpus.examples, trained.probabilities
+    answers = Answers(
+        texts=[examples.texts[row] for row in rows],
+        places=[place(examples.files[row], examples.lines[row]) for row in rows],
+        truth=corpus.label_of[rows],
+        guess=probabilities.argmax(1),
+        confidence=probabilities.max(1),
+        domain=corpus.domain_of[rows],
+        labels=[str(name) for name in examples.label_names.usual()],
+        domains=corpus.scored_domains,
+    )
+    best = results.get("best_baselines")
+    baselines = sections.Baselines(peers, best, baseline.DESCRIPTION) if best else None
+    parts = [sections.scores(answers, baselines)]
+    if len(corpus.domains) > 1:
+        counted_rows = trained.rows if results["split"] == "dev" else _own_labelled(outcome)
+        texts = [examples.texts[row] for row in counted_rows]
+        flips = find_flips(texts, corpus.label_of[counted_rows], corpus.domain_of[counted_rows])
+        parts.append(domains.flips(flips, answers))
+        if trained.transfer and len(corpus.trained) > 1:
+            labels = np.bincount(corpus.domain_of[counted_rows], minlength=len(corpus.domains))
+            found = trained.transfer(), corpus.domain_of[trained.rows]
+            parts.append(domains.worth(*found, labels, corpus.domains))
+    files = [file.name for file in corpus.tables.files]
+    title = ", ".join(files[:3]) + f" and {len(files) - 3} more" * (len(files) > 3)
+    parts += sections.details(answers)
+    write_page(path, title or "The generated sample", _describe(outcome), parts)
+
+
+def _own_labelled(outcome: Outcome) -> np.ndarray:
+    """The labelled rows that the saved model stands for: those of a test file are not."""
+    corpus = outcome.corpus
+    if corpus.tables.test:
+        return outcome.trained.rows
+    return np.flatnonzero(corpus.label_of != UNLABELLED)
+
+
+def _describe(outcome: Outcome) -> str:
+    corpus, trained, rows, _, results = outcome
+    size = counted(len(corpus.labels), "class", "classes"), counted(len(corpus.domains), "domain")
+    start = "Nobody wrote these reviews. " * (not corpus.tables.files) + " in ".join(size)
+    if corpus.rounds:
+        return (
+            f"{start}. Each of the {len(rows):,} labelled rows is scored by the one of "
+            f"{len(corpus.rounds)} models that never saw it. The saved model is fitted to them all."
+        )
+    kind = "development row" if results["split"] == "dev" else "test row"
+    saved = "The saved model is refitted to all the rows." if trained.run.get("refitted") else ""
+    return (
+        f"{start}. The scores are those of a model fitted to {len(trained.rows):,} labelled rows, "
+        f"on {counted(len(rows), kind)} that it never saw. {saved or 'That is the saved model.'}"
+    )

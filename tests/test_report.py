@@ -1,0 +1,341 @@
+"""report.html, the suspect labels, and cross-validation."""
+
+import csv
+import json
+import random
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import precision_recall_fscore_support
+
+import predict
+import train
+from mdat.corpora import generated
+from mdat.files.columns import Layout
+from mdat.recipe import scores
+from mdat.recipe.corpus import Corpus, Tables
+from mdat.recipe.transfer import Transfer
+from mdat.review import domains, measures, sections
+from mdat.review.flips import find_flips, upper_tail
+from mdat.review.markup import tag
+from mdat.review.measures import Answers
+from mdat.review.page import write_page
+from mdat.review.suspects import rank_suspects
+
+ROOT = Path(__file__).parent.parent
+SECTIONS = "scores flips domains classes confusions confidence mistakes".split()
+MARKED = "<i x='1'>&amp;\"</td>"
+
+
+class Page(HTMLParser):
+    """A report as a browser reads it: its tags, its text, and each section's table rows."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text, self.rows, self._cells = set(), set(), "", {}, None
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, name, attributes):
+        self.tags.add(name)
+        self.attributes.update(key for key, _ in attributes)
+        if name == "section":
+            self._section = self.rows[dict(attributes)["id"]] = []
+        elif name == "tr":
+            self._section.append(cells := [])
+            self._cells = cells
+        elif name in ("td", "th"):
+            self._cells.append("")
+
+    def handle_endtag(self, name):
+        self._cells = None if name == "tr" else self._cells
+
+    def handle_data(self, data):
+        self.text += data
+        if self._cells:
+            self._cells[-1] = f"{self._cells[-1]} {data.strip()}".strip()
+
+
+def save(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "label", "domain"), *rows])
+    return path
+
+
+def read(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def run(main, *flags):
+    main([str(flag) for flag in flags])
+
+
+def reviews(count=800):
+    return [
+        (text, ("negative", "positive")[label], domain)
+        for domain in generated.DOMAINS
+        for text, label in [*zip(*generated.reviews(domain, "train"), strict=True)][:count]
+    ]
+
+
+def plain(count, domain="a", words=("good", "bad")):
+    """Rows that are all different, and that one word decides."""
+    return [(f"{words[n % 2]} {domain}{n}", "yn"[n % 2], domain) for n in range(count)]
+
+
+def flips_of(rows):
+    texts, *named = zip(*rows, strict=True)
+    (labels, label), (names, domain) = (np.unique(v, return_inverse=True) for v in named)
+    return {
+        flip.phrase: {names[s.domain]: (labels[s.label], s.agreeing, s.texts) for s in flip.sides}
+        for flip in find_flips(texts, label, domain).found
+    }
+
+
+def answers_of(truth, guess, domain):
+    names = [[f"name {n}" for n in range(np.max(v) + 1)] for v in ([truth, guess], domain)]
+    confidence = np.random.RandomState(0).rand(len(truth))
+    return Answers(["x"] * len(truth), [""] * len(truth), truth, guess, confidence, domain, *names)
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    """A model whose texts, labels, domains and file name all look like HTML."""
+    folder = tmp_path_factory.mktemp("marked")
+    rows = [[f"{cell} {MARKED}" for cell in row] for row in reviews(300)]
+    table = save(folder / "a&lt;b.csv", rows)
+    run(train.main, table, "--out", folder / "model")
+    return folder / "model", table
+
+
+def test_the_report_has_every_section_and_agrees_with_results_json(marked):
+    page, results = Page(marked[0] / "report.html"), (marked[0] / "results.json").read_text()
+    results = json.loads(results)
+    assert list(page.rows) == SECTIONS
+    assert f"Accuracy{results['average']:.1f}" in page.text
+    assert f"Macro-F1{results['macro_f1']:.1f}" in page.text
+    assert f"off by {results['calibration_error']:.1f} points" in page.text
+    lines = {line[0]: line for line in page.rows["scores"]}
+    for name, found in results["domains"].items():
+        shown = [float(cell.split()[0]) for cell in lines[name][1:5]]
+        wanted = [found[score] for score in ("rows", "macro_f1", "accuracy", "baseline")]
+        assert shown == pytest.approx(wanted, abs=0.051)
+    assert "runs fast" in [line[0] for line in page.rows["flips"]]
+
+
+def test_a_users_text_stays_text_and_the_page_loads_nothing(marked, tmp_path):
+    run(predict.main, *marked, "--out", tmp_path / "o.csv", "--report", tmp_path / "r.html")
+    for path in (marked[0] / "report.html", tmp_path / "r.html"):
+        page = Page(path)
+        assert not page.tags & {"i", "script", "link", "img"} and not page.attributes & {"src"}
+        assert not re.search(r'url\(|@import|href="[^#]', path.read_text(encoding="utf-8"))
+        assert "a&lt;b.csv:" in page.text and str(marked[1].parent) not in page.text
+        for name, rows in page.rows.items():
+            assert name == "confidence" or any(MARKED in cell for row in rows for cell in row)
+        assert all(MARKED in cell for row in page.rows["mistakes"][1:] for cell in row[:3])
+
+
+@given(st.text(st.characters() | st.sampled_from("<>&\"'\ud800")))
+def test_any_string_is_escaped_in_a_body_and_in_an_attribute(text):
+    made = tag("p", "", text, [text], title=text)
+    assert [made.count(mark) for mark in '<>"'] == [2, 2, 2] and made.encode()
+
+
+def test_flips_are_the_generated_ones_with_their_counts():
+    rows = reviews()
+    found = flips_of(rows)
+    assert set(found) == {
+        p for pairs in generated.TWO_FACED.values() for pair in pairs for p in pair
+    }
+    for domain, label in (("phones", "positive"), ("batteries", "negative")):
+        seen = [y for text, y, d in set(rows) if d == domain and "runs fast" in text]
+        assert found["runs fast"][domain] == (label, seen.count(label), len(seen))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_uneven_classes_nor_a_word_that_tells_in_one_domain_is_a_flip(seed):
+    rng, rows = random.Random(seed), []
+    for domain, share in (("a", 0.8), ("b", 0.2), ("c", 0.5)):
+        for _ in range(1500):
+            label, words = rng.random() < share, rng.choices(range(300), k=8)
+            words += [rng.randrange(20) + 20 * label] * 2 * (domain == "c")
+            rows.append((" ".join(f"w{n}" for n in words), label, domain))
+    assert flips_of(rows) == {}
+
+
+@given(st.integers(1, 60), st.integers(1, 60), st.integers(0, 200), st.integers(0, 60))
+def test_the_tail_bounds_fishers_test_closely(drawn, good, more, part):
+    total = max(drawn, good) + more
+    least = max(0, drawn + good - total)
+    k = least + part * (min(drawn, good) - least) // 60
+    exact = stats.hypergeom.sf(k - 1, total, good, drawn)
+    (bound,) = upper_tail(*np.array([[k], [drawn], [good], [total]]))
+    assert exact * 0.999999 <= bound and (exact > 0.01 or bound < 1.2 * exact)
+
+
+def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
+    codes = random.Random(0).sample(range(10**7, 10**8), 60)
+    words = [(str(codes[2 * n]), str(codes[2 * n + 1])) for n in range(30)]
+    rows = [(f"{words[n // 2 % 30][n % 2]} b{n}", "yn"[n % 2], "large") for n in range(600)]
+    rows += [(f"{words[n // 2][n % 2]} here", "yn"[n % 2], "small") for n in range(60)]
+    rows += [(f"{('tea', 'rum')[n % 2]} c{n}", "tr"[n % 2], "apart") for n in range(60)]
+    rows += [(f"{words[n][0]} there", "", "bare") for n in range(10)]
+    run(train.main, save(tmp_path / "t.csv", rows), "--out", tmp_path / "m", "--no-baselines")
+    page = Page(tmp_path / "m/report.html")
+    lines = {line[0]: line[1:5] for line in page.rows["domains"]}
+    labels, unlabelled, alone, together = map(float, lines["small"])
+    assert labels == 60 and alone < 70 and min(unlabelled, together) > 90
+    assert float(lines["apart"][1]) == 0 and float(lines["apart"][2]) > 90
+    assert "next 100 labels to bare" in page.text
+
+
+def test_intervals_and_scores_match_scipy_and_scikit_learn():
+    rng = np.random.RandomState(0)
+    truth, domain = rng.randint(5, size=400), rng.randint(3, size=400)
+    guess = np.where(rng.rand(400) < 0.7, truth, rng.randint(6, size=400))
+    answers = answers_of(truth, guess, domain)
+    draws = measures.resampled(answers, [guess, guess])
+    expected = scores.averages(truth, guess, domain)
+    assert draws[0, :, 0] == pytest.approx([*expected.values()], abs=1e-4)
+    assert (draws[0] == draws[1]).all()
+    assert measures.spread(draws[0, 0]) == pytest.approx(
+        measures.accuracy(answers.right, domain), abs=1
+    )
+    for right in (0, 7, 20):
+        bounds = stats.binomtest(right, 20).proportion_ci(method="wilson")
+        assert measures.wilson(right / 20, 20)[1:] == pytest.approx(
+            [100 * b for b in bounds], abs=0.01
+        )
+    found = precision_recall_fscore_support(truth, guess, zero_division=np.nan)[:3]
+    np.testing.assert_allclose(measures.class_scores(truth, guess, 6)[2:], 100 * np.array(found))
+    answered, right = measures.coverage(answers)
+    surest = answers.confidence > np.median(answers.confidence)
+    assert (answered[199], right[199]) == pytest.approx((50, 100 * answers.right[surest].mean()))
+
+
+def test_a_page_of_150_classes_and_1000_domains_stays_small(tmp_path):
+    rng = np.random.RandomState(0)
+    truth, guess, domain = (
+        rng.randint(150, size=8000),
+        rng.randint(150, size=8000),
+        np.arange(8000) % 1000,
+    )
+    answers, moved = answers_of(truth, guess, domain), Transfer(*rng.randint(2, size=(3, 8000)))
+    parts = [sections.scores(answers, None), *sections.details(answers)]
+    parts.append(domains.worth(moved, domain, np.full(1000, 8), answers.domains))
+    write_page(tmp_path / "r.html", "", "", parts)
+    rows = Page(tmp_path / "r.html").rows
+    assert len(rows["scores"]) == len(rows["domains"]) == 1001 and len(rows["confusions"]) == 16
+    assert (tmp_path / "r.html").stat().st_size < 3_000_000
+
+
+def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own(
+    tmp_path, monkeypatch, capsys
+):
+    report = tmp_path / "m/report.html"
+    flags = save(tmp_path / "t.csv", plain(60)), "--out", report.parent, "--overwrite"
+    run(train.main, *flags)
+    assert list(Page(report).rows) == ["scores", *SECTIONS[3:]]
+    run(train.main, *flags, "--no-report")
+    assert not any(b"good a" in path.read_bytes() for path in report.parent.iterdir())
+    assert not report.exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(sections, "details", lambda _: 1 / 0)
+        run(train.main, *flags)
+    assert "The report failed" in capsys.readouterr().err and not report.exists()
+    assert predict.load(predict.parse([str(report.parent)])).predict(["good"])[0] == ["y"]
+    report.write_text("mine")
+    run(train.main, *flags)
+    assert report.read_text() == "mine" and "is not mdat's" in capsys.readouterr().err
+
+
+def test_the_network_gets_a_report_too(tmp_path):
+    table = save(tmp_path / "t.csv", reviews(60))
+    run(train.main, table, "--out", tmp_path / "m", "--epochs", 1, "--no-baselines")
+    assert list(Page(tmp_path / "m/report.html").rows) == [s for s in SECTIONS if s != "domains"]
+
+
+def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
+    rng = random.Random(0)
+    rows = [(str(rng.random()), rng.choice("yn"), rng.choice("ab")) for _ in range(60)]
+    copies = [(f" {text}", label, domain) for text, label, domain in rows]
+    table = save(tmp_path / "t.csv", [*rows, *copies, (rows[0][0], "", "a"), ("lone", "y", "c")])
+    corpus = Corpus(Tables([table], Layout(), folds=3), 0)
+    texts = np.array([text.strip() for text in corpus.examples.texts])
+    assert sorted(np.concatenate([r.scored for r in corpus.rounds])) == [*range(120), 121]
+    assert not any(set(texts[seen]) & set(texts[scored]) for seen, scored in corpus.rounds)
+    run(train.main, table, "--out", tmp_path / "m", "--cross-validate", 3)
+    results = json.loads((tmp_path / "m/results.json").read_text())
+    assert results["split"] == "cross-validated" and results["runs"][0]["labelled_rows"] == 121
+    found = results["all_rows"]  # the labels are random, so a leak alone could score well
+    assert found["rows"] == 121 and max(found["accuracy"], found["baseline"]) < 70
+    assert "one of 3 models" in Page(tmp_path / "m/report.html").text
+
+
+@pytest.mark.parametrize("flags", [[], ["--cross-validate", 3], ["--test", "test.csv"]])
+def test_any_labelled_row_can_be_a_suspect(tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    rows = [*plain(200), *plain(200, "b", ("bad", "good")), ("good", "", "a")]
+    rows[0] = ("=good\na0", *rows[0][1:])
+    changed = range(0, 400, 9)  # enough that some are held out
+    for n in changed:
+        rows[n] = rows[n][0], "ny"[n % 2], rows[n][2]
+    save(tmp_path / "test.csv", [(rows[9][0], "n", "a"), ("good", "y", "a"), ("bad", "n", "a")])
+    run(train.main, save(Path("t.csv"), rows), "--suspects", "s.csv", "--no-baselines", *flags)
+    found = read(tmp_path / "s.csv")
+    assert list(found[0]) == "file line text label suggestion confidence domain".split()
+    assert (sure := [float(row["confidence"]) for row in found]) == sorted(sure, reverse=True)
+    listed = {(r["file"], int(r["line"]), r["text"], r["label"], r["suggestion"]) for r in found}
+    assert listed == {
+        ("t.csv", n + 2 + (n > 0), "'" * (n == 0) + rows[n][0], rows[n][1], "yn"[n % 2])
+        for n in changed
+    }
+
+
+def test_suspects_go_by_how_unlikely_the_label_is():
+    shares = np.array([[0.3, 0.7, 0], [0.1, 0.45, 0.45], [0.5, 0.5, 0], [1, 0, 0]])
+    places, own = rank_suspects(np.array([0, 0, 1, 3]), shares)
+    assert places.tolist() == [3, 1, 0] and own.tolist() == [0, 0.1, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--suspects t.csv", "is an input"),
+        ("--suspects s.doc", "--suspects s.doc: end the name in .csv"),
+        ("--suspects .", "is a folder"),
+        ("--suspects s.csv --epochs 2", "--suspects is not for the network"),
+        ("--cross-validate 2 --network", "--cross-validate is not for the network"),
+        ("--cross-validate 2 --dev-only", "scores every labelled row"),
+        ("--cross-validate 30", "only 21 different texts"),
+        ("--cross-validate 2", "one class to learn from"),
+    ],
+)
+def test_bad_flags_are_refused_before_training(tmp_path, monkeypatch, refusal, flags, message):
+    monkeypatch.chdir(tmp_path)
+    before = save(Path("t.csv"), [*plain(40)[::2], ("bad", "n", "a")]).read_bytes()
+    assert message in refusal(train.main, "t.csv", "--out", "m", *flags.split())
+    assert Path("t.csv").read_bytes() == before and not Path("m/model.json").exists()
+
+
+def test_predict_reports_on_the_labelled_rows_with_numpy_alone(marked, tmp_path, refusal):
+    rows = [("great", f"POSITIVE {MARKED}", "new"), ("awful", "other", "new"), ("poor", "", "new")]
+    flags = [marked[0], save(tmp_path / "t.csv", rows), "--report", tmp_path / "r.html"]
+    code = "import sys, predict; predict.main(sys.argv[1:])"
+    code += "; assert not {'torch', 'sklearn', 'scipy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code, *flags], cwd=ROOT, check=True, capture_output=True)
+    page = Page(tmp_path / "r.html")
+    assert "2 labelled rows" in page.text and "Accuracy50.0" in page.text
+    assert page.rows["mistakes"][1][:2] == ["awful t.csv:3", "other"]
+    assert "is the input" in refusal(predict.main, *flags[:3], flags[1])
+    assert "ends in .html" in refusal(predict.main, *flags[:3], marked[0] / "model.json")
+    save(flags[1], rows[2:])
+    assert "needs labels" in refusal(predict.main, *flags)
