@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from mdat.fast import stacked
 from mdat.fast.first_layers import bag_linear, convolve_max, embed
+from mdat.fast.later_layers import through
 from mdat.fast.rows import BLANK, Rows
 
 PREDICT_ROWS = 512  # rows scored at once; bounds the memory that prediction takes
@@ -57,7 +58,7 @@ class MLP(nn.Module):
 
     def forward(self, rows: Rows) -> Tensor:
         if self.fast:
-            return self.layers(self.first_layer(rows, self.weight) + self.bias)
+            return through(self.layers, self.first_layer(rows, self.weight) + self.bias)
         counts = F.dropout(rows.dense(len(self.weight)), self.dropout, self.training)
         return self.layers(counts @ self.weight + self.bias)  # (rows, inputs) to (rows, outputs)
 
@@ -92,7 +93,8 @@ class CNN(nn.Module):
 
     def forward(self, rows: Rows) -> Tensor:
         if self.fast:
-            return self.layers(convolve_max([rows], [self.weight], self.widths) + self.bias)
+            best = convolve_max([rows], [self.weight], self.widths)
+            return through(self.layers, best + self.bias)
         assert rows.vectors is not None, "the CNN reads embedded text"
         ids, padding = rows.padded()
         text = F.embedding(ids, rows.vectors, padding_idx=BLANK).mT  # (rows, dimension, time)

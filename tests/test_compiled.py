@@ -4,6 +4,7 @@ import shutil
 import sys
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from mdat.fast import compiled, first_layers
+from mdat.fast import compiled, first_layers, later_layers
 from mdat.fast.optimizers import Adam
 from mdat.fast.rows import Rows
 from models import CNN, in_turn
@@ -117,6 +118,36 @@ def test_adam_equals_torchs_dense_and_sparse_ones(instructions, threads, monkeyp
     finally:
         torch.set_num_threads(1)
     assert_close(ours, theirs, check_dtype=False)
+
+
+@given(
+    st.integers(0, 700), st.integers(0, 40), st.sampled_from([0, 0.1, 0.4, 0.5, 1]), st.booleans()
+)
+@example(623, 16, 0.4, True)  # a pair of random numbers straddles two of the generator's blocks
+@example(0, 39, 0.4, True)
+def test_later_layers_equal_torchs_and_use_the_same_random_numbers(
+    instructions, drawn, rows, dropout, training
+):
+    layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(24, 5)).train(training)
+    inputs, found = torch.randn(rows, 24, requires_grad=True), []
+    for run in (layers, partial(later_layers.through, layers)):
+        torch.manual_seed(drawn)
+        torch.rand(drawn)
+        outputs = run(inputs)
+        gradients = torch.autograd.grad(outputs.sin().sum(), [inputs, *layers.parameters()])
+        found.append([outputs, *gradients, torch.rand(700)])
+    assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
+def test_the_noise_is_left_to_a_torch_that_draws_it_in_another_way(instructions, monkeypatch):
+    check, bernoulli = later_layers._same_noise.__wrapped__, torch.Tensor.bernoulli_
+    one, other = (torch.Generator().manual_seed(0) for _ in "12")
+    fractions = torch.rand(1000, dtype=torch.float64, generator=one)
+    assert check() == torch.equal(
+        fractions < 0.6, torch.empty(1000).bernoulli_(0.6, generator=other) > 0
+    )
+    monkeypatch.setattr(torch.Tensor, "bernoulli_", lambda *a, **k: bernoulli(*a, **k).flip(0))
+    assert not check()
 
 
 def test_a_build_is_kept_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):

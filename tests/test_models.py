@@ -45,7 +45,7 @@ def assert_equals_plain(kind, documents):
     plain = deepcopy(fast).plain()
     ours = fast(rows, sizes)
     with pytest.MonkeyPatch.context() as patch:
-        for layer in ("bag_linear", "convolve_max"):
+        for layer in ("bag_linear", "convolve_max", "through"):
             patch.delattr(f"models.{layer}")
         theirs = plain(rows, sizes)
     assert_close(ours, theirs)

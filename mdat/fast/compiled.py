@@ -39,7 +39,7 @@ def run(kernel: str, jobs: int, *arguments: Argument) -> None:
     """Do a kernel's jobs on torch's threads. The arguments are the fields of its struct."""
     built, fields = library(), struct(arguments)
     assert built is not None
-    threads = torch.get_num_threads()
+    threads = min(torch.get_num_threads(), jobs)
     built.run(getattr(built, kernel), fields.ctypes.data, jobs, _torchs_threads(), threads)
 
 
