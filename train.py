@@ -33,6 +33,7 @@ from mdat.recipe.network.task import Task
 from mdat.recipe.settings import METRICS, Recipe
 from mdat.recipe.table_run import Options, run_table
 from mdat.recipe.trainer import linear_trainer
+from mdat.recipe.update_run import run_update
 from mdat.review.page import discard_report
 from mdat.review.suspects import check_suspects_file
 from mdat.review.training import review
@@ -53,6 +54,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add_data_flags(parser)
     add("--out", type=path, metavar="DIR", help="save the model, results.json and report.html here")
     add("--overwrite", action="store_true", help="replace the model in --out, once trained")
+    added = "add the rows to this saved model, which needs none of its earlier rows"
+    add("--from", dest="source", type=path, metavar="DIR", help=added)
     add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
     folded = "score every labelled row, in K folds, in place of a held-out tenth"
     add("--cross-validate", type=number(int, 2), default=0, metavar="K", help=folded)
@@ -91,6 +94,10 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
     plan = start(args)
+    if args.source:
+        recipe = Recipe(args.metric or METRICS[0], args.seed)
+        options = Options(overwrite=args.overwrite, saved=discard_report)
+        return run_update(args.source, tables_from(args), recipe, plan, options)
     if args.network or (not linear_flags(args) and begun_as_network(args.out)):
         why = "these flags select" if args.network else f"{args.out} was begun with"
         notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")

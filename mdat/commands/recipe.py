@@ -29,6 +29,10 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     uses |= {flag: [None] for flag in ("no_report", "cross_validate", "suspects")}
     if args.cross_validate and (args.test or args.dev_only):
         parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
+    others = "benchmark sample encoder dev_only cross_validate suspects network epochs alpha beta"
+    for flag in others.split() if args.source else ():
+        if getattr(args, flag) != parser.get_default(flag):
+            parser.error(f"--{flag.replace('_', '-')} does not go with --from")
     if args.benchmark and args.files:
         parser.error("give the files to train on, or --benchmark, but not both")
     for flag, benchmarks in uses.items():

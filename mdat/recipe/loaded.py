@@ -9,7 +9,7 @@ from mdat.errors import UserError
 from mdat.files.columns import Layout
 from mdat.names import Value
 from mdat.recipe.explain import Explanation, explain
-from mdat.recipe.inputs import listed, read_rows, values
+from mdat.recipe.inputs import listed, read_rows, training_rows, values
 from mdat.recipe.saved_model import load_model
 
 if TYPE_CHECKING:
@@ -61,6 +61,16 @@ class Answers:
     def explain(self, text: str, domain: Value | None = None) -> Explanation:
         """The phrases that decided, each split into its shared and its private part."""
         return explain(self._trained(), text, *values([domain], "domains", 1))
+
+    def updated(
+        self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
+    ) -> "Loaded":
+        """A new model that has learned these rows too: a domain, a class, or just more rows."""
+        from mdat.recipe.update import update  # which imports scikit-learn
+
+        model = self._trained()
+        rows = read_rows(X, domains, Layout(trained=model.columns))
+        return Loaded(update(model, *training_rows(rows, y, sample_weight)))
 
     def save(self, folder: str | Path) -> None:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
