@@ -59,14 +59,19 @@ class Vocabulary:
         """The features of a few texts at a time, in the order of the features' numbers."""
         for batch in batches(texts):
             rows, hashes, counts = _count(batch, self.unknown_scales)
+            # Texts share most of their n-grams, so each is looked up once.
+            firsts = np.flatnonzero(np.diff(hashes, prepend=~hashes[:1]) != 0)
+            hashes, repeats = hashes[firsts], np.diff(firsts, append=len(rows))
             features = np.searchsorted(self.hashes, hashes).clip(max=len(self) - 1)
             known, shapes = self.hashes[features] == hashes, hashes >> SHAPE_SHIFT
             scales = np.where(known, self.scales[features], self.unknown_scales[shapes])
-            values = (1 + np.log(counts, dtype=np.float32)) * scales
-            group = 2 * rows + (shapes == CHARACTERS)
+            values = (1 + np.log(counts, dtype=np.float32)) * scales.astype("f").repeat(repeats)
+            group = 2 * rows + (shapes == CHARACTERS).repeat(repeats)
             squares = np.bincount(group, values * values) * (1 + (self.unknown_scales[-1] > 0))
-            values /= np.sqrt(squares, dtype=np.float32)[group]
-            yield Entries(len(batch), rows[known], features[known], values[known])
+            values /= np.sqrt(squares, dtype=np.float32).take(group)
+            kept = np.flatnonzero(known.repeat(repeats))
+            features = features[known].repeat(repeats[known])
+            yield Entries(len(batch), rows.take(kept), features, values.take(kept))
 
 
 def idf(frequency: np.ndarray, texts: int, recipe: Recipe) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mdat.recipe.features import Entries
-from mdat.recipe.weights import Product
+from mdat.recipe.weights import Product, Runs
 from mdat.recipe.weights import Table as Table
 
 TABLES = "shared", "private"
@@ -73,13 +73,10 @@ class Linear:
     def scores(self, entries: Entries, slots: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         """(rows, classes). `encoded` is (rows, dimension)."""
         scores = self.bias[slots].astype(np.float64)
-        small = entries.rows.astype(np.min_scalar_type(entries.height))  # which sorts much faster
-        order = np.argsort(small, kind="stable")
-        rows, features, values = (part[order] for part in entries[1:])
-        shared, private = self._products
-        scores += shared.times(rows, features, values, slots * 0) * self.sharing[slots, None]
-        keys = features.astype(np.int64, copy=False) * len(self.bias) + slots[rows]
-        scores += private.times(rows, keys, values, slots)
+        runs, (shared, private) = Runs.of(entries), self._products
+        scores += shared.times(runs, runs.features, slots * 0) * self.sharing[slots, None]
+        keys = runs.features * len(self.bias) + slots.repeat(runs.counts)[:, None]
+        scores += private.times(runs, keys, slots)
         for slot in np.unique(slots) if encoded.shape[1] else ():
             weights = self.sharing[slot] * self.shared_encoded + self.private_encoded[slot]
             scores[slots == slot] += encoded[slots == slot] @ weights.T

@@ -6,11 +6,14 @@ every class. So such keys get a dense row, which is copied and multiplied whole.
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from mdat.recipe.features import Entries
+
 DENSE = 16  # a key gets a dense row if its weights fill one part in this many
-RUN = 16  # of a text's dense rows, which are multiplied at once
+RUN = 32  # of a text's features, which are multiplied at once
 CELLS = 1 << 16  # weights that are copied at once, so that they stay in the processor's cache
 DIRECT = 1 << 22  # keys up to this are looked up in an array, and larger ones by bisection
 
@@ -51,6 +54,27 @@ class Table:
         return owners, self.classes[items], self.values[items]
 
 
+class Runs(NamedTuple):
+    """Each text's features, padded to whole runs, so that its sum depends on no other text."""
+
+    features: np.ndarray  # (runs, RUN)
+    values: np.ndarray  # 0 in the padding
+    first: np.ndarray  # for each text, its first run
+    counts: np.ndarray  # and how many it has
+
+    @staticmethod
+    def of(entries: Entries) -> "Runs":
+        sizes = np.bincount(entries.rows, minlength=entries.height)
+        counts = sizes // RUN + 1
+        narrow = entries.rows.astype(np.min_scalar_type(entries.height))  # which sorts much faster
+        order, first = np.argsort(narrow, kind="stable"), counts.cumsum() - counts
+        left = (sizes + RUN * first).repeat(counts) - RUN * np.arange(counts.sum())
+        filled = np.arange(RUN) < left[:, None]
+        features, values = np.zeros(filled.shape, np.int64), np.zeros(filled.shape, np.float32)
+        features[filled], values[filled] = entries.features.take(order), entries.values.take(order)
+        return Runs(features, values, first, counts)
+
+
 class Product:
     """A table whose keys are feature * `groups` + group. All of a text's keys have one group."""
 
@@ -66,29 +90,29 @@ class Product:
         dense = sizes * DENSE >= width
         # For each key its row; 0 is a row of zeros, for no key, and -1 marks a sparse key.
         self.rows = np.where(dense, dense.cumsum(dtype=np.int32), np.int32(-1))
-        self.weights = np.zeros((int(dense.sum()) + 2, width), np.float32)  # -1 takes the sparse
+        self.weights = np.zeros((int(dense.sum()) + 2, width), np.float32)
         column = (used.cumsum(1) - 1).astype(np.int32).reshape(-1)[cells]
         self.weights[self.rows.repeat(sizes), column] = table.values
+        self.weights[-1] = 0  # where the sparse keys have just been written
         self.direct = None
         if (largest := int(table.keys.max(initial=0))) <= DIRECT:
             self.direct = np.zeros(largest + 2, np.int32)
             self.direct[table.keys] = self.rows
 
-    def times(
-        self, rows: np.ndarray, keys: np.ndarray, values: np.ndarray, groups: np.ndarray
-    ) -> np.ndarray:
-        """(texts, classes). Each entry has a text's row, in order; each text has a group."""
-        found, height = self._look_up(keys), len(groups)
-        scores = np.zeros((height, self.classes))
-        if len(rare := np.flatnonzero(found < 0)):
-            owners, classes, weights = self.table.find(keys[rare])
-            cells = (rows[rare] * self.classes)[owners] + classes
-            scores += np.bincount(cells, values[rare][owners] * weights, scores.size).reshape(
-                scores.shape
-            )
-        common = np.flatnonzero(found > 0)
-        sums = self._dense(rows[common], found[common], values[common], height)
-        scores[np.arange(height)[:, None], self.columns[groups]] += sums
+    def times(self, runs: Runs, keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """(texts, classes). `keys` stands in for the runs' features; each text has a group."""
+        found, width = self._look_up(keys), self.weights.shape[1]
+        sums, step = np.empty((len(keys), 1, width), np.float32), CELLS // (RUN * width) + 1
+        for start in range(0, len(keys), step):
+            part = slice(start, start + step)
+            np.matmul(runs.values[part, None], self.weights.take(found[part], 0), out=sums[part])
+        scores, texts = np.zeros((len(groups), self.classes)), np.arange(len(groups))
+        scores[texts[:, None], self.columns[groups]] = np.add.reduceat(sums[:, 0], runs.first)
+        if width > DENSE and len(rare := np.flatnonzero(found < 0)):
+            owners, classes, weights = self.table.find(keys.take(rare))
+            cells = (texts.repeat(runs.counts)[rare // RUN] * self.classes)[owners] + classes
+            amounts = runs.values.take(rare)[owners] * weights
+            scores += np.bincount(cells, amounts, scores.size).reshape(scores.shape)
         return scores
 
     def _look_up(self, keys: np.ndarray) -> np.ndarray:
@@ -96,21 +120,3 @@ class Product:
             return self.direct.take(keys, mode="clip")
         places = np.searchsorted(self.table.index[0], keys).clip(max=len(self.rows) - 1)
         return self.rows[places] * (self.table.keys[places] == keys)
-
-    def _dense(
-        self, rows: np.ndarray, found: np.ndarray, values: np.ndarray, height: int
-    ) -> np.ndarray:
-        """Pads each text to whole runs, so that its sum does not depend on the other texts."""
-        bounds = np.searchsorted(rows, np.arange(height + 1))
-        counts = np.diff(bounds)
-        runs = counts // RUN + 1
-        first = runs.cumsum() - runs
-        places = np.arange(len(rows)) + (first * RUN - bounds[:-1]).repeat(counts)
-        total, width = int(runs.sum()), self.weights.shape[1]
-        chosen, factors = np.zeros((total, RUN), np.intp), np.zeros((total, 1, RUN), np.float32)
-        chosen.reshape(-1)[places], factors.reshape(-1)[places] = found, values
-        sums, step = np.empty((total, 1, width), np.float32), CELLS // (RUN * width) + 1
-        for start in range(0, total, step):
-            part = slice(start, start + step)
-            np.matmul(factors[part], self.weights.take(chosen[part], 0), out=sums[part])
-        return np.add.reduceat(sums[:, 0], first)
