@@ -99,6 +99,7 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
+    "gpu-calls": lambda: speed.gpu_calls_table(timings()),
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),

@@ -76,7 +76,7 @@ def library() -> ctypes.CDLL | None:
     path = (cache_folder() / "kernels" / f"{key.hexdigest()[:24]}.so").absolute()
     with suppress(OSError):  # absent or damaged
         return _load(path)
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
     if not shutil.which(compiler[0]):
         return None
     try:
