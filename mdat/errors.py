@@ -9,6 +9,8 @@ from contextlib import contextmanager, nullcontext, redirect_stdout
 
 from mdat import ranks, start
 
+LEFT_OUT = "torch", "sklearn", "scipy", "pooch", "filelock", "openpyxl"
+
 
 class UserError(Exception):
     """A mistake in the flags, the files or the set-up. The message names the cause."""
@@ -60,4 +62,6 @@ def _ending(error: BaseException) -> tuple[int, str] | None:
         return 141, ""
     if isinstance(error, ModuleNotFoundError) and (error.name or "").split(".")[0] == "gensim":
         return 2, "error: word2vec needs gensim, which installs on Python 3.11 to 3.13"
+    if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
+        return 2, f"error: this needs {error.name}, which an install for serving leaves out"
     return (2, f"error: {error}") if isinstance(error, UserError | OSError) else None
