@@ -11,7 +11,7 @@ from mdat.recipe.experts import Expert, Sample
 from mdat.recipe.settings import Recipe
 
 FEWEST = 50  # unlabelled rows that a domain needs
-GUESSED = 8.0, 1.2, 1.0  # the weights of naive Bayes, the machine and the discriminant, on guesses
+GUESSED = 8.0, 1.2, 1.0  # the weights of naive Bayes, the machine and the regression, on guesses
 SMOOTHING = 1  # of naive Bayes on guesses: more than on labels, or it would learn them by heart
 SHARE_STEPS = 3  # of expectation-maximisation; more run away when the model is weak
 FOREIGN = 0.075, 0.325  # between these, faith in the estimated shares falls from 1 to 0

@@ -10,7 +10,9 @@ SMALL_DOMAIN = 20  # a domain with this many labelled rows gets half of its own 
 CELLS = 300_000  # rows times classes: a larger table's blend is learned from a sample
 PULL = 0.5  # of the weights towards their starting values, which matters only on tiny tables
 EVEN = 0.2  # classes whose log shares are all this close need no tilt
-TILTS = np.linspace(0, 1, 11)
+TILTS = np.linspace(0, 1, 21)
+# The tilt has the best macro-F1 of those that multiply the errors by no more than this.
+MORE_ERRORS = {"accuracy": 1, "both": 1.04, "macro-f1": np.inf}
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,9 @@ def learn_blend(held: HeldOut, metric: str) -> Blend:
     scores, commonness = held.scores(blend), held.of_rows([_commonness(c) for c in held.counts])
     present = commonness[held.of_rows([*held.counts]) > 0]
     tilts = TILTS if len(present) and np.ptp(present) > EVEN else TILTS[:1]
-    tilt = float(max(tilts, key=lambda t: _expected(held, scores - float(t) * commonness, metric)))
+    errors, f1 = np.array([_expected(held, scores - float(t) * commonness) for t in tilts]).T
+    allowed = errors <= max(errors.min(), 1e-9) * MORE_ERRORS[metric]
+    tilt = float(tilts[np.where(allowed, f1, -1).argmax()])
     return replace(blend, tilt=tilt, sharpness=_sharpness(held, scores - tilt * commonness))
 
 
@@ -154,22 +158,21 @@ def _regress(held: HeldOut, terms: np.ndarray, offset: np.ndarray | float) -> li
     return found.x.tolist()
 
 
-def _expected(held: HeldOut, scores: np.ndarray, metric: str) -> float:
-    """The metric, as a mean over domains. Near ties count in part, which steadies the choice."""
+def _expected(held: HeldOut, scores: np.ndarray) -> np.ndarray:
+    """Error rate and macro-F1, as means over domains. Near ties count in part, for steadiness."""
     guesses = softmax(4 * scores, 1) * held.weights[:, None]
     right = guesses[np.arange(len(guesses)), held.labels]
-    accuracy, f1, trust = [], [], []
+    errors, f1, trust = [], [], []
     for domain in np.unique(held.slots):
         own = held.slots == domain
         hits, sizes = (
             np.bincount(held.labels[own], values[own], scores.shape[1])
             for values in (right, held.weights)
         )
-        accuracy.append(hits.sum() / sizes.sum())
+        errors.append(1 - hits.sum() / sizes.sum())
         f1.append(np.mean(2 * hits[sizes > 0] / (sizes + guesses[own].sum(0))[sizes > 0]))
         trust.append(_trust(sizes[None])[0])
-    means = np.average([accuracy, f1], 1, trust)
-    return {"accuracy": means[0], "macro-f1": means[1], "both": means.mean()}[metric]
+    return np.average([errors, f1], 1, trust)
 
 
 def _sharpness(held: HeldOut, scores: np.ndarray) -> float:

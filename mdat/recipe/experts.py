@@ -6,18 +6,20 @@ Their cost is linear in the rows, and their weights are sparse, however many cla
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import sklearn
-from scipy import linalg, sparse
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from mdat.recipe.settings import Machine, Recipe
 
 BLOCK = 1 << 22  # the most weights that are made dense at once
-FEW_CLASSES = 20
+FEW_CLASSES = 20  # up to this many, finding rivals saves a private machine no time
 RIVALS = 200, 4  # a class is trained against this many rows, and this many for each of its own
 
 
@@ -111,13 +113,13 @@ def count_experts(sample: Sample, recipe: Recipe) -> int:
 
 
 def fit_experts(sample: Sample, machine: Machine, recipe: Recipe) -> Iterator[Expert]:
-    """Naive Bayes, the machine, and the discriminant if the rows were encoded."""
+    """Naive Bayes, the machine, and the regression if the rows were encoded."""
     bayes = naive_bayes(sample, recipe.smoothing)
     if recipe.bayes:
         yield bayes
     yield support_vectors(sample, bayes, machine, recipe.seed)
     if sample.encoded.shape[1]:
-        yield discriminant(sample, recipe.shrinkage)
+        yield regression(sample, recipe.encoder_cost)
 
 
 def naive_bayes(sample: Sample, smoothing: float) -> Expert:
@@ -180,21 +182,32 @@ def _rivals(sample: Sample, bayes: Expert, classes: np.ndarray) -> Iterator[np.n
         yield np.sort(np.argpartition(unlike, most)[:most]) if most < len(rows) else rows
 
 
-def discriminant(sample: Sample, shrinkage: float) -> Expert:
-    """Linear discriminant analysis of the encoder's features, its covariance shrunk to a sphere."""
-    sizes, dimension = sample.sizes(), sample.encoded.shape[1]
-    centre = np.average(sample.encoded, 0, sample.weights)
-    centred = sample.encoded - centre
-    means = sample.totals(centred) / np.maximum(sizes, 1e-9)[:, None]
-    noise = centred - means[sample.labels]
-    covariance = (noise.T * sample.weights) @ noise / sizes.sum()
-    sphere = max(np.average((centred**2).mean(1), weights=sample.weights), 1e-12)
-    covariance += np.eye(dimension) * sphere * (shrinkage + dimension / sizes.sum())
-    weights = linalg.solve(covariance, means.T, assume_a="pos").T
-    lengths = (weights * means).sum(1)
-    scale = 1 / max(lengths[sizes > 0].mean(), 1)  # about a machine's scale
-    bias = np.where(sizes > 0, -lengths / 2 - weights @ centre, -1 / scale)
-    return replace(Expert.zero(sample), encoded=weights * scale, bias=bias * scale)
+def regression(sample: Sample, cost: float) -> Expert:
+    """Multinomial logistic regression on the encoder's features, centred and of unit length."""
+    zero, sizes = Expert.zero(sample), sample.sizes()
+    present, bias, weights = np.flatnonzero(sizes), np.where(sizes > 0, 1.0, -1.0), zero.encoded
+    if len(present) < 2:
+        return replace(zero, bias=bias)
+    centre = sample.encoded.mean(0)
+    length = np.sqrt(sample.encoded.var(0).sum()) or 1
+    model = LogisticRegression(C=cost, tol=1e-3)
+    with _quietly():
+        model.fit((sample.encoded - centre) / length, sample.labels, sample.weights)
+    # Two classes get one row of weights. The quarter gives about a machine's scale.
+    rows = np.array([[-0.5], [0.5]]) / 4 if len(present) == 2 else np.eye(len(present)) / 4
+    weights[present] = rows @ model.coef_ / length
+    bias[present] = rows @ model.intercept_ - weights[present] @ centre
+    return replace(zero, encoded=weights, bias=bias)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The inputs are ours, and a solver that stops early only gets less weight in the blend."""
+    unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
+    with warnings.catch_warnings(), unchecked:
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield
 
 
 def _log_count_ratios(inside: np.ndarray, everyone: np.ndarray) -> np.ndarray:
@@ -212,10 +225,7 @@ def _solve(
     length = np.sqrt(values @ values / len(labels)) or 1  # so that C means the same everywhere
     values /= length
     svm = LinearSVC(C=cost, dual=True, tol=0.1, max_iter=100, random_state=seed)
-    unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
-    with warnings.catch_warnings(), unchecked:
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with _quietly():
         svm.fit(_with_values(x, values), labels, weights)
     return svm.coef_ / length, svm.intercept_
 

@@ -30,7 +30,7 @@ class Recipe:
     private: Machine = Machine(cost=3, telling=0)
     bayes: bool = True  # whether naive Bayes joins the blend
     smoothing: float = 0.02  # of naive Bayes
-    shrinkage: float = 0.3  # of the covariance of an encoder's features
+    encoder_cost: float = 10  # C of the logistic regression on an encoder's features
     self_training: float = 1.0  # the weight of what is learned from guessed labels
     weights: int = 1_000_000  # the most that a model keeps
 

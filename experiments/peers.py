@@ -1,0 +1,144 @@
+"""mdat beside scikit-learn, fastText, model2vec and SetFit, on four public tables.
+
+pip install -r experiments/requirements.txt
+python -m experiments.peers --data DIR --out runs/peers
+
+Times are CPU seconds. `command` is the whole of `train.py`, with its start-up and its baselines.
+"""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+import train
+from experiments import competitors, public_tables
+from experiments.public_tables import READERS, Table
+from mdat.align import align
+from mdat.commands.plan import start
+from mdat.errors import UserError, notice, one_line_errors
+from mdat.flags import Parser, add_data_flags, choose, path
+from mdat.recipe.scores import averages
+from mdat.recipe.settings import DEFAULT
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
+
+METHODS = *competitors.METHODS, "command"
+ENGLISH = "stance", "clinc", "uci"  # the encoder knows no other language
+ONLY = {"setfit": ("stance", "uci")} | dict.fromkeys(
+    ("model2vec", "minilm-regression", "mdat-minilm"), ENGLISH
+)
+
+
+def measure(method: str, table: Table, scratch: Path) -> Record:
+    if method == "model2vec":
+        competitors.distilled()
+    test, started = table.splits.test, time.process_time()
+    trained = competitors.METHODS[method](table, scratch)
+    fitted = time.process_time()
+    guess = trained.predict(test)
+    rate = len(test) / max(time.process_time() - fitted, 1e-3)
+    costs = {"seconds": round(fitted - started, 2), "rows_a_second": round(rate)}
+    costs |= {"megabytes": round(trained.size / 1e6, 2)}
+    return (
+        averages(table.labels[test], guess, table.domains[test])
+        | costs
+        | {"chosen": trained.chosen}
+    )
+
+
+def command(table: Table, scratch: Path) -> Record:
+    for name, rows in (("train", table.labelled), ("test", table.splits.test)):
+        with (scratch / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+            columns = table.texts[rows], table.labels[rows], table.domains[rows]
+            csv.writer(file).writerows([("text", "label", "domain"), *zip(*columns, strict=True)])
+    flags, before = "train.csv --test test.csv --out model".split(), os.times()
+    subprocess.run(
+        [sys.executable, train.__file__, *flags], cwd=scratch, capture_output=True, check=True
+    )
+    seconds = sum(os.times()[2:4]) - sum(before[2:4])
+    results = json.loads((scratch / "model/results.json").read_bytes())
+    kept = {key: results[key] for key in ("macro_f1", "calibration_error", "baselines")}
+    return {"accuracy": results["average"], "seconds": round(seconds, 2)} | kept
+
+
+def table_of(runs: Sequence[Record], name: str) -> list[list[str]]:
+    """Every method on one table."""
+    lines = [["method", "accuracy", "macro-F1", "training, s", "rows a second", "MB", "chosen"]]
+    found = {run["method"]: run for run in runs if run["table"] == name}
+    for run in (found[method] for method in competitors.METHODS if method in found):
+        scores = f"{run['accuracy']:.2f}", f"{run['macro_f1']:.2f}", f"{run['seconds']:.1f}"
+        costs = f"{run['rows_a_second']:,}", f"{run['megabytes']:.1f}"
+        lines.append([run["method"], *scores, *costs, run["chosen"]])
+    return lines
+
+
+def summary(runs: Sequence[Record]) -> list[list[str]]:
+    """`train.py` against the best of the four pipelines for each score, and their time together."""
+    head = "`train.py`", "best pipeline", "lead", "calibration error", "command, s", "pipelines, s"
+    lines = [["table", *head]]
+    for ours in (run for run in runs if run["method"] == "command"):
+        peers = [
+            r for r in runs if r["table"] == ours["table"] and r["method"] in competitors.PIPELINES
+        ]
+        a, b = (np.max([[r["accuracy"], r["macro_f1"]] for r in rs], 0) for rs in ([ours], peers))
+        scores = "{:.2f} / {:.2f}".format(*a), "{:.2f} / {:.2f}".format(*b)
+        costs = ours["calibration_error"], ours["seconds"], sum(r["seconds"] for r in peers)
+        lead = "{:+.2f} / {:+.2f}".format(*(a - b))
+        lines.append([ours["table"], *scores, lead, *(f"{cost:.1f}" for cost in costs)])
+    return lines
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(__doc__)
+    add = parser.add_argument
+    add_data_flags(parser)
+    add("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
+    add("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(METHODS)}")
+    add("--out", type=path, metavar="DIR", help="keep results.json here, and resume from it")
+    args = parser.parse_args(argv)
+    if not (args.data or args.sample):
+        parser.error("give --data the folder that docs/peers.md describes")
+    names, methods = (
+        choose("--tables", args.tables, [*READERS]),
+        choose("--methods", args.methods, METHODS),
+    )
+    plan = start(args)
+    tables = {name: public_tables.load(name, None if plan.sample else plan.data) for name in names}
+    folder = Folder(plan.out, {"experiment": "peers", **asdict(DEFAULT), "sample": plan.sample})
+
+    def complete(case: Record, name: str, seed: int) -> Record:
+        notice(name)
+        method, table = case["method"], tables[case["table"]]
+        with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+            try:
+                if method == "command":
+                    return case | command(table, Path(scratch))
+                return case | measure(method, table, Path(scratch))
+            except ModuleNotFoundError as error:
+                raise UserError(
+                    f"{error}: run `pip install -r experiments/requirements.txt`"
+                ) from None
+
+    pairs = [(name, m) for m in methods for name in names if name in ONLY.get(m, names)]
+    cases = {f"{name}-{method}": {"table": name, "method": method} for name, method in pairs}
+    run_trials(plan, Experiment(folder, cases, complete))
+    for name in names:
+        print(
+            f"{'The generated sample' if plan.sample else name}\n{align(table_of(folder.runs, name))}"
+        )
+
+
+if __name__ == "__main__":
+    main()
