@@ -3,7 +3,7 @@
 pip install -r experiments/requirements.txt
 python -m experiments.peers --data DIR --out runs/peers
 
-Times are CPU seconds. `command` is the whole of `train.py`, with its start-up and its baselines.
+Times are CPU seconds. `command` is the whole of `train.py`, with start-up and baselines.
 """
 
 import csv
@@ -84,19 +84,38 @@ def table_of(runs: Sequence[Record], name: str) -> list[list[str]]:
 
 
 def summary(runs: Sequence[Record]) -> list[list[str]]:
-    """`train.py` against the best of the four pipelines for each score, and their time together."""
-    head = "`train.py`", "best pipeline", "lead", "calibration error", "command, s", "pipelines, s"
+    """mdat against the best of the four pipelines for each score."""
+    lines = [["accuracy / macro-F1", "mdat", "best scikit-learn pipeline", "lead"]]
+    for ours in (run for run in runs if run["method"] == "mdat"):
+        lines.append([ours["table"], *_lead(ours, _pipelines(runs, ours["table"]))])
+    return lines
+
+
+def commands(runs: Sequence[Record]) -> list[list[str]]:
+    """The same for `train.py --test`, with its own baselines, and its time beside the four's."""
+    head = (
+        "`train.py`",
+        "its best baseline",
+        "lead",
+        "calibration error",
+        "seconds",
+        "four pipelines",
+    )
     lines = [["table", *head]]
     for ours in (run for run in runs if run["method"] == "command"):
-        peers = [
-            r for r in runs if r["table"] == ours["table"] and r["method"] in competitors.PIPELINES
-        ]
-        a, b = (np.max([[r["accuracy"], r["macro_f1"]] for r in rs], 0) for rs in ([ours], peers))
-        scores = "{:.2f} / {:.2f}".format(*a), "{:.2f} / {:.2f}".format(*b)
-        costs = ours["calibration_error"], ours["seconds"], sum(r["seconds"] for r in peers)
-        lead = "{:+.2f} / {:+.2f}".format(*(a - b))
-        lines.append([ours["table"], *scores, lead, *(f"{cost:.1f}" for cost in costs)])
+        theirs = sum(run["seconds"] for run in _pipelines(runs, ours["table"]))
+        costs = (f"{cost:.1f}" for cost in (ours["calibration_error"], ours["seconds"], theirs))
+        lines.append([ours["table"], *_lead(ours, [*ours["baselines"].values()]), *costs])
     return lines
+
+
+def _pipelines(runs: Sequence[Record], name: str) -> list[Record]:
+    return [run for run in runs if run["table"] == name and run["method"] in competitors.PIPELINES]
+
+
+def _lead(ours: Record, peers: Sequence[Record]) -> list[str]:
+    a, b = (np.max([[r["accuracy"], r["macro_f1"]] for r in rs], 0) for rs in ([ours], peers))
+    return [*("{:.2f} / {:.2f}".format(*x) for x in (a, b)), "{:+.2f} / {:+.2f}".format(*(a - b))]
 
 
 @one_line_errors()
@@ -127,17 +146,15 @@ def main(argv: Sequence[str] | None = None) -> None:
                     return case | command(table, Path(scratch))
                 return case | measure(method, table, Path(scratch))
             except ModuleNotFoundError as error:
-                raise UserError(
-                    f"{error}: run `pip install -r experiments/requirements.txt`"
-                ) from None
+                cure = "run `pip install -r experiments/requirements.txt`"
+                raise UserError(f"{error}: {cure}") from None
 
     pairs = [(name, m) for m in methods for name in names if name in ONLY.get(m, names)]
     cases = {f"{name}-{method}": {"table": name, "method": method} for name, method in pairs}
     run_trials(plan, Experiment(folder, cases, complete))
     for name in names:
-        print(
-            f"{'The generated sample' if plan.sample else name}\n{align(table_of(folder.runs, name))}"
-        )
+        print("The generated sample" if plan.sample else name)
+        print(align(table_of(folder.runs, name)))
 
 
 if __name__ == "__main__":

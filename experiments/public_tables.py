@@ -1,4 +1,4 @@
-"""Four public tables with domains, each split as `train.py --test` would split it.
+"""Four public tables with domains, with their published test sets.
 
 docs/peers.md says where each is published, and how `--data` must be laid out.
 """
@@ -27,8 +27,8 @@ class Table:
 
     @property
     def labelled(self) -> np.ndarray:
-        """The training and development rows, in the files' order."""
-        return np.sort(np.concatenate([self.splits.train, self.splits.dev]))
+        """Every row outside the test set, as published: also those that repeat a test text."""
+        return np.setdiff1d(np.arange(len(self.texts)), self.splits.test)
 
 
 def load(name: str, data: Path | None) -> Table:

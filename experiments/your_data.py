@@ -10,11 +10,11 @@ DIR/uci-sentences/. `speed` cuts its texts from FDU-MTL.
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from itertools import chain, cycle, islice
@@ -83,11 +83,11 @@ def speed(plan: Plan, size: int, scratch: Path) -> Record:
         return str(scratch / name)
 
     def timed(script: str | None, *flags: str) -> float:
-        started = time.perf_counter()
+        started = sum(os.times()[2:4])  # CPU seconds of child processes
         done = subprocess.run([sys.executable, str(script), *flags], capture_output=True, text=True)
         if done.returncode:
             raise UserError(re.sub(r"(?s).*error: ", "", done.stderr).strip())
-        return round(time.perf_counter() - started, 1)
+        return round(sum(os.times()[2:4]) - started, 1)
 
     training = []
     for rows in (size, 10 * size):

@@ -194,7 +194,7 @@ def test_a_new_domain_that_speaks_as_the_others_do_gets_its_own_class_shares():
 def test_unlabelled_rows_that_are_not_used_come_with_the_reason():
     extra = unlabelled(joined(table({"a": [1, 1]}, 60, 1), table({"new": [1, 1]}, 9)))
     unused = fit(*joined(table(EVEN), extra)).unused
-    assert "more labelled rows" in unused["a"] and "fewer than 50" in unused["new"]
+    assert "too many labelled rows" in unused["a"] and "fewer than 50" in unused["new"]
 
 
 def test_a_weight_of_zero_drops_a_row_and_a_large_one_wins_a_conflict():

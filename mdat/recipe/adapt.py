@@ -11,6 +11,7 @@ from mdat.recipe.experts import Expert, Sample
 from mdat.recipe.settings import Recipe
 
 FEWEST = 50  # unlabelled rows that a domain needs
+ENOUGH = 300  # labelled rows, beyond which guesses did no good on development rows
 GUESSED = 8.0, 1.2, 1.0  # the weights of naive Bayes, the machine and the regression, on guesses
 SMOOTHING = 1  # of naive Bayes on guesses: more than on labels, or it would learn them by heart
 SHARE_STEPS = 3  # of expectation-maximisation; more run away when the model is weak
@@ -27,8 +28,8 @@ def adapt(blended: Blended, labelled: Sample, unlabelled: Sample, recipe: Recipe
             reasons[slot] = "self-training is off"
         elif len(rows) < FEWEST:
             reasons[slot] = f"there are fewer than {FEWEST}"
-        elif len(rows) < sizes[slot]:
-            reasons[slot] = "the domain has more labelled rows, which guesses would not improve on"
+        elif sizes[slot] > min(ENOUGH, len(rows) / 2):
+            reasons[slot] = "the domain has too many labelled rows for guesses to improve on"
         elif sizes[slot]:
             _self_train(blended, slot, unlabelled.take(rows), None, recipe)
         else:

@@ -37,9 +37,10 @@ class Corpus:
     """The tables' rows, and their splits. Prints what it read."""
 
     def __init__(self, tables: Tables, seed: int) -> None:
-        layout, self.tables = tables.layout, tables
+        layout = tables.layout
         self.examples = read_examples(tables.files, layout) if tables.files else sample_examples()
         examples, own = self.examples, len(self.examples.texts)
+        self.own_rows = own  # those of any test file come after them
         print(examples.describe())
         # Labels and domains that only a test file has are numbered after these.
         self.labels = examples.label_names.usual()

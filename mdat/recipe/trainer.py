@@ -47,8 +47,7 @@ def _train(
         with progress_bar(title) as progress:
             return fit(*table, classes=corpus.labels, encoder=encoder, progress=progress, **more)
 
-    unscored = np.sort(np.concatenate([splits.seen, splits.dev]))
-    rows = np.sort(splits.seen) if plan.dev_only else unscored
+    rows = np.sort(splits.seen if plan.dev_only else np.concatenate([splits.seen, splits.dev]))
     fitted = fit_rows(rows, "Training", observe=lambda *found: validated.append(found))
     _report_unlabelled(corpus, fitted)
     assert fitted.held_out is not None
@@ -68,7 +67,7 @@ def _train(
         return np.concatenate([learned, scored, copies]), np.concatenate(parts)
 
     # A test file stays a test: only rows of the training files are added.
-    every = unscored if corpus.tables.test else np.arange(len(texts))
+    every = np.arange(corpus.own_rows)
     refit, model = bool(plan.out) and len(every) > len(rows), fitted.model
     note = f"The scores are those of a model fitted to {len(learned)} labelled rows"
     note += ", which is the saved one" * (bool(plan.out) and not refit)
