@@ -21,14 +21,16 @@ from sklearn.svm import LinearSVC
 
 import data
 import train
-from experiments import few_labels, ingredients
+from experiments import few_labels, ingredients, new_domain, peers, public_tables
 from mdat.corpora import generated
 from mdat.errors import UserError
 from mdat.recipe import baseline, benchmarks, hashing, scores, table_run
 from mdat.recipe.features import Vocabulary
 from mdat.recipe.fit import fit, matrix
+from mdat.recipe.network.runs import case_task
 from mdat.recipe.saved_model import load_model
 from mdat.recipe.settings import DEFAULT, Recipe
+from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 WORDS = Recipe(shapes=(1, 0, 0, 0, 0))  # the generated words' order and letters mean nothing
@@ -363,6 +365,57 @@ def test_a_benchmark_reads_no_target_label_or_test_text_and_keeps_its_model(few_
     files = data.read_fdu(generated.DOMAINS, sample=True).values()
     seen = [text for file in files for text in file.train[0] + file.unlabelled]
     assert np.array_equal(model.ngrams.hashes, Vocabulary.fit(seen, DEFAULT).hashes)
+
+
+def test_a_run_on_counts_keeps_weights_that_give_its_scores(few_rows, tmp_path):
+    (found,) = run(tmp_path, "--sample", "--benchmark", "msuda", "--target", "cars")["runs"]
+    dataset = data.load_amazon(generated.DOMAINS, sample=True).adaptation("cars")
+    case = benchmarks.counts_case(dataset, generated.DOMAINS)
+    network, inputs = (
+        load_weights(tmp_path / f"{found['name']}.pt")[0],
+        case_task(case, None)[0].inputs,
+    )
+    again = case.result(lambda rows: network.predict(inputs, rows).argmax(1), {}, False)
+    assert again["domains"] == found["domains"]
+
+
+def test_a_version_2_folder_still_gives_its_predictions():
+    texts = ["it runs fast", "it runs fast", "The CAR is awful!", "the screen is great 好 😀", ""]
+    model = load_model(ROOT / "tests/model-v2")
+    labels, probabilities = model.predict(texts, ["phones", "batteries", "cars", None, "cars"])
+    assert labels[:4] == ["positive", "negative", "negative", "positive"]
+    when_saved = [0.98462, 0.00563, 0.04339, 0.95956, 0.39349]
+    assert probabilities[:, 1].tolist() == pytest.approx(when_saved, abs=1e-4)
+
+
+def test_an_e5_model_gets_its_prefix_which_changes_the_caches_key_and_is_saved(tmp_path):
+    pytest.importorskip("sentence_transformers")
+    from mdat.pretrained.encode import Encoder, usual_prompt
+
+    names = "intfloat/e5-small-v2", "/a/multilingual-e5-base", "x/multilingual-e5-large-instruct"
+    assert [usual_prompt(name) for name in names] == ["query: ", "query: ", ""]
+    encoder = Encoder("sentence-transformers/all-MiniLM-L6-v2", "cpu")
+    plain, prefixed = encoder.fingerprint(), encoder.encode(["query: hello"])
+    encoder.prompt = "query: "
+    assert encoder.fingerprint() != plain
+    fit(["good", "bad"], [1, 0], encoder=encoder).model.save(tmp_path)
+    assert np.allclose(load_model(tmp_path).encoder.encode(["hello"]), prefixed, atol=1e-5)
+
+
+def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path):
+    flags = ["--sample", "--tables", "uci", "--out"]
+    peers.main([*flags, str(tmp_path / "p"), "--methods", "mdat", "scikit-learn-pooled"])
+    ours, theirs = runs = json.loads((tmp_path / "p/results.json").read_text())["runs"]
+    assert ours["accuracy"] > theirs["accuracy"] > 50 and ours["megabytes"] > 0
+    assert peers.summary(runs)[1][3].startswith(f"{ours['accuracy'] - theirs['accuracy']:+.2f}")
+    new_domain.main([*flags, str(tmp_path / "n")])
+    assert len(json.loads((tmp_path / "n/results.json").read_text())["runs"]) == 3
+
+
+def test_the_public_tables_have_their_published_sizes(real_data):
+    tables = (public_tables.load(name, real_data) for name in public_tables.READERS)
+    sizes = [(len(table.labelled), len(table.splits.test)) for table in tables]
+    assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600)]
 
 
 def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):

@@ -12,7 +12,9 @@ import train_fdu
 import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
+from mdat.recipe.benchmarks import linear_method
 from mdat.recipe.network.settings import Recipe
+from mdat.recipe.settings import DEFAULT
 from mdat.runs.report import summarise
 from mdat.runs.results import current
 
@@ -21,6 +23,7 @@ SETTINGS = {name: script.settings().record() for name, script in SCRIPTS.items()
 SETTINGS["fdu-xeon"] = SETTINGS["evidence/fdu/mdat"] = SETTINGS.pop("fdu")
 SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
 SETTINGS |= {f"network-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
+SETTINGS |= {f"recipe-{name}": linear_method(DEFAULT).settings for name in SCRIPTS}
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -28,6 +31,12 @@ def test_committed_results_match_the_scripts(name):
     results, settings = pages.load(name), SETTINGS[name]
     assert json.loads(json.dumps(settings)).items() <= results["settings"].items()
     assert summarise(results["runs"], list(results["domains"])).items() <= results.items()
+
+
+@pytest.mark.parametrize("name", ["peers", "new-domain", "few-labels", "ingredients/msuda/nothing"])
+def test_the_recipes_studies_are_of_its_defaults(name):
+    settings = json.loads(json.dumps(linear_method(DEFAULT).settings))
+    assert settings.items() <= pages.load(name)["settings"].items()
 
 
 def test_every_table_is_in_the_manual_and_up_to_date():

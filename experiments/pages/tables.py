@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from experiments import (
     ablation,
@@ -11,10 +12,14 @@ from experiments import (
     bound,
     few_labels,
     gamma,
+    ingredients,
+    new_domain,
+    peers,
     sensitivity,
     speed,
 )
 from experiments.methods.contract import Method
+from experiments.public_tables import READERS
 from mdat.corpora.published import PAPER, SLIDES
 from mdat.runs import report
 from mdat.runs.results import Record, read
@@ -51,22 +56,14 @@ def timings() -> Record:
     return read(RESULTS / "speed" / "results.json", "speedup")
 
 
-def mean(results: Record, score: str = "accuracy") -> str:
-    """The average over domains, with its spread."""
-    return report.cell(report.average(results), score)
-
-
 def headline() -> Lines:
     titles = {"amazon": "Amazon", "fdu": "FDU-MTL", "msuda": "Adaptation"}
     best = {"amazon": "88.00", "fdu": "90.2", "msuda": "84.11"}  # cited: Wu (2024)
-    lines = [["", "`train.py --network`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
+    lines = [["", "`train.py`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
     for name, title in titles.items():
-        ours = mean(load(f"network-{name}")), f"{load(SCRIPTS[name])['average']:.2f}"
+        ours = (f"{load(run)['average']:.2f}" for run in (f"recipe-{name}", SCRIPTS[name]))
         lines.append([title, *ours, str(PAPER[name]["average"]), best[name]])
-    return [
-        *lines,
-        ["FDU-MTL, with a pretrained encoder", mean(load("network-fdu-e5")), "", "", ""],
-    ]
+    return lines
 
 
 def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
@@ -84,9 +81,33 @@ def beside(names: Mapping[str, str], cited: Mapping[str, float]) -> Lines:
 
 
 def benchmark(name: str) -> Lines:
-    names = {"The paper's script": SCRIPTS[name], "`train.py --network`": f"network-{name}"}
-    names |= {"With a pretrained encoder": "network-fdu-e5"} if name == "fdu" else {}
+    names = {"The paper's script": SCRIPTS[name], "`train.py`": f"recipe-{name}"}
+    names |= {"`--network`": f"network-{name}"}
+    names |= {"The same, with a pretrained encoder": "network-fdu-e5"} if name == "fdu" else {}
     return beside(names, PAPER[name])
+
+
+def network() -> Lines:
+    def first_seed(name: str) -> str:
+        return f"{fmean(run['accuracy'] for run in load(name)['runs'] if run['seed'] == 0):.2f}"
+
+    rows = {"--network": "", "--alpha 0": "-alpha-0"}.items()
+    lines = ([f"`{flag}`", *(first_seed(f"network-{b}{end}") for b in PAPER)] for flag, end in rows)
+    return [["`train.py --benchmark`", *PAPER], *lines]
+
+
+def table_speed() -> Lines:
+    results = read(RESULTS / "tables-speed" / "results.json", "prediction")
+    lines = [["", "CPU seconds", "peak memory, MB"]]
+    for run in results["training"]:
+        title = f"Training on {run['rows']:,} texts of up to 20 words"
+        lines.append([title, str(run["seconds"]), str(run["peak_memory_mb"])])
+    run = results["prediction"]
+    return [*lines, [f"Labelling {run['rows']:,} whole reviews", str(run["seconds"]), "-"]]
+
+
+def peers_on(name: str) -> Lines:
+    return peers.table_of(load("peers")["runs"], name)
 
 
 TABLES: dict[str, Callable[[], Lines]] = {
@@ -100,6 +121,13 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
     "gpu-calls": lambda: speed.gpu_calls_table(timings()),
+    "ingredients": lambda: ingredients.table(RESULTS / "ingredients", ["amazon", "msuda"]),
+    "network": network,
+    "table-speed": table_speed,
+    "new-domain": lambda: new_domain.table(load("new-domain")["runs"]),
+    "peers": lambda: peers.summary(load("peers")["runs"]),
+    "peers-command": lambda: peers.commands(load("peers")["runs"]),
+    **{f"peers-{name}": partial(peers_on, name) for name in READERS},
     "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),

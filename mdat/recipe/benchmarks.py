@@ -20,6 +20,8 @@ from mdat.pretrained.encode import Encoder, usual_prompt
 from mdat.recipe.experts import Sample
 from mdat.recipe.features import Entries, idf
 from mdat.recipe.fit import fit, solve
+from mdat.recipe.network.count_model import CountModel
+from mdat.recipe.network.stored import as_network
 from mdat.recipe.progress import progress_bar
 from mdat.recipe.saved_model import Model
 from mdat.recipe.settings import SOLVER, Recipe
@@ -100,7 +102,7 @@ def texts_case(files: Mapping[str, data.TextFiles]) -> Case:
 
 class Solved(NamedTuple):
     predict: Predict
-    model: Model | None  # where the rows were text
+    model: Model | CountModel  # the first where the rows were text
     history: Record
 
 
@@ -121,13 +123,17 @@ def linear_method(recipe: Recipe) -> Method:
 
 def fit_case(case: Case, recipe: Recipe, encoder: Encoder | None, title: str) -> Solved:
     """Development rows do not train here, as the protocol has it."""
-    started, seen, model = time.perf_counter(), case.splits.seen, None
+    started, seen = time.perf_counter(), case.splits.seen
+    model: Model | CountModel
     with progress_bar(title) as progress:
         if case.features:
-            sample = _weigh_counts(case, recipe)
+            sample, scales = _weigh_counts(case, recipe)
             # Equal rows, and in practice no others, have equal sums under random weights.
             copies = sample.ngrams[seen] @ np.random.RandomState(0).rand(case.features)
             linear, blend, *_ = solve(sample.take(seen), copies, recipe, None, progress)
+            labelled = np.unique(sample.slots[case.splits.train])
+            target = np.setdiff1d(sample.slots, labelled).max(initial=0)
+            model = as_network(linear, scales, labelled.tolist(), target)
         else:
             labels = [None if label == UNLABELLED else label for label in case.labels[seen]]
             table = _texts(case, seen), labels, [case.domains[d] for d in case.domain_of[seen]]
@@ -135,7 +141,7 @@ def fit_case(case: Case, recipe: Recipe, encoder: Encoder | None, title: str) ->
             model, blend = fitted.model, fitted.blend
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        if model:
+        if isinstance(model, Model):
             slots = model.slots([case.domains[domain] for domain in case.domain_of[rows]])
             return model.probabilities(_texts(case, rows), slots, cached=True).argmax(1)
         part = sample.take(rows)
@@ -179,7 +185,9 @@ def run_benchmark(method: Method, choice: Choice, plan: Plan) -> None:
     def complete(load: Callable[[], Case], name: str, seed: int) -> Record:
         case = load()
         solved = method.train(case, encoder, name, seed, plan, folder)
-        if solved.model and plan.out:
+        if isinstance(solved.model, CountModel):
+            folder.save_weights(name, solved.model, [])
+        elif plan.out:
             solved.model.save(plan.out / name)
             notice(f"Saved a model for predict.py in {plan.out / name}; its label 1 is positive.")
         return case.result(solved.predict, solved.history, plan.dev_only)
@@ -190,15 +198,16 @@ def run_benchmark(method: Method, choice: Choice, plan: Plan) -> None:
         print("Our figures use a pretrained encoder; the paper's do not.")
 
 
-def _weigh_counts(case: Case, recipe: Recipe) -> Sample:
-    """Ready-made counts, weighted as `Vocabulary` weighs words."""
+def _weigh_counts(case: Case, recipe: Recipe) -> tuple[Sample, np.ndarray]:
+    """Ready-made counts, weighted as `Vocabulary` weighs words, and the features' scales."""
     counts, rows, seen = case.inputs, len(case.labels), case.splits.seen
     places = counts.ids.numpy().astype(np.int32), np.asarray(counts.offsets, np.int32)
     x = sparse.csr_array((counts.counts.float().numpy().copy(), *places), (rows, case.features))
     scales = idf(np.bincount(x[seen].indices, minlength=case.features), len(seen), recipe)
     x.data = ((1 + np.log(x.data)) * scales[x.indices]).astype(np.float32)
     marks = case.labels, case.domain_of.astype(np.int64) + 1, np.ones(rows)
-    return Sample(normalize(x), np.zeros((rows, 0), "f"), *marks, (len(case.domains) + 1, 2))
+    shape = len(case.domains) + 1, 2
+    return Sample(normalize(x), np.zeros((rows, 0), "f"), *marks, shape), scales
 
 
 def _texts(case: Case, rows: np.ndarray) -> list[str]:

@@ -37,7 +37,7 @@ class Corpus:
     """The tables' rows, and their splits. Prints what it read."""
 
     def __init__(self, tables: Tables, seed: int) -> None:
-        layout = tables.layout
+        layout, self.tables = tables.layout, tables
         self.examples = read_examples(tables.files, layout) if tables.files else sample_examples()
         examples, own = self.examples, len(self.examples.texts)
         self.own_rows = own  # those of any test file come after them

@@ -76,12 +76,11 @@ def _train_case(
     plan: Plan,
     folder: Folder,
 ) -> Solved:
-    (task, ngrams), model = case_task(case, encoder), None
+    task, ngrams = case_task(case, encoder)
     run = Epochs(name, seed, learner.epochs, plan.device, folder)
     network = learner.train(task, run)
-    if ngrams is None:
-        folder.save_weights(name, network, [])
-    else:
+    model: Model | CountModel = network
+    if ngrams is not None:
         columns = {role: role for role in COLUMNS}
         model = Model(network, ngrams, encoder, [0, 1], list(case.domains), [], columns, True)
     return Solved(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from mdat.recipe.features import Entries
+from mdat.recipe.linear import Linear
 from mdat.recipe.network.count_model import CountModel, Inputs
 from mdat.recipe.network.ngrams import Ngrams
 
@@ -26,6 +28,30 @@ def restore(
     if not (0 <= config["dropout"] <= 1 and np.isfinite(config["private_scale"])):
         raise ValueError("its network's settings are out of range")
     return network.to(device).eval(), ngrams
+
+
+def as_network(linear: Linear, scales: np.ndarray, slots: Sequence[int], other: int) -> CountModel:
+    """The network that scores ready-made counts as `linear` does, for a run's `.pt` file.
+
+    `slots` get its private extractors, and a row with none is scored as one of slot `other`.
+    """
+    features, classes = len(scales), linear.bias.shape[1]
+    each, nothing = np.arange(features), np.zeros((features, 0))
+    alone, used = Entries(features, each, each, np.ones(features)), [other, *slots]
+    scores = np.array([linear.scores(alone, np.full(features, slot), nothing) for slot in used])
+    weights, bias = scores - linear.bias[used, None], linear.bias[used]
+    network = CountModel(features, 0, len(slots), classes, classes, classes, features, 0.0, 1.0)
+    values = {
+        "weighting.scales": scales,
+        "shared.weight": weights[0],
+        "shared.bias": bias[0],
+        "private.weight": np.concatenate(weights[1:] - weights[0]),
+        "private.bias": bias[1:] - bias[0],
+        "classifier.weight": np.tile(np.eye(classes), 2),
+        "classifier.bias": np.zeros(classes),
+    }
+    network.load_state_dict({name: torch.tensor(a) for name, a in values.items()}, strict=False)
+    return network.eval()
 
 
 def predict(
