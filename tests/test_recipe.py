@@ -371,10 +371,8 @@ def test_a_run_on_counts_keeps_weights_that_give_its_scores(few_rows, tmp_path):
     (found,) = run(tmp_path, "--sample", "--benchmark", "msuda", "--target", "cars")["runs"]
     dataset = data.load_amazon(generated.DOMAINS, sample=True).adaptation("cars")
     case = benchmarks.counts_case(dataset, generated.DOMAINS)
-    network, inputs = (
-        load_weights(tmp_path / f"{found['name']}.pt")[0],
-        case_task(case, None)[0].inputs,
-    )
+    network, _ = load_weights(tmp_path / f"{found['name']}.pt")
+    inputs = case_task(case, None)[0].inputs
     again = case.result(lambda rows: network.predict(inputs, rows).argmax(1), {}, False)
     assert again["domains"] == found["domains"]
 

@@ -10,10 +10,7 @@ from experiments import (
     alignment,
     baselines,
     bound,
-    few_labels,
     gamma,
-    ingredients,
-    new_domain,
     peers,
     sensitivity,
     speed,
@@ -96,16 +93,6 @@ def network() -> Lines:
     return [["`train.py --benchmark`", *PAPER], *lines]
 
 
-def table_speed() -> Lines:
-    results = read(RESULTS / "tables-speed" / "results.json", "prediction")
-    lines = [["", "CPU seconds", "peak memory, MB"]]
-    for run in results["training"]:
-        title = f"Training on {run['rows']:,} texts of up to 20 words"
-        lines.append([title, str(run["seconds"]), str(run["peak_memory_mb"])])
-    run = results["prediction"]
-    return [*lines, [f"Labelling {run['rows']:,} whole reviews", str(run["seconds"]), "-"]]
-
-
 def peers_on(name: str) -> Lines:
     return peers.table_of(load("peers")["runs"], name)
 
@@ -121,14 +108,10 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
     "gpu-calls": lambda: speed.gpu_calls_table(timings()),
-    "ingredients": lambda: ingredients.table(RESULTS / "ingredients", ["amazon", "msuda"]),
     "network": network,
-    "table-speed": table_speed,
-    "new-domain": lambda: new_domain.table(load("new-domain")["runs"]),
     "peers": lambda: peers.summary(load("peers")["runs"]),
     "peers-command": lambda: peers.commands(load("peers")["runs"]),
     **{f"peers-{name}": partial(peers_on, name) for name in READERS},
-    "few-labels": lambda: few_labels.table(load("few-labels")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),
 }
