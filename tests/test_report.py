@@ -18,6 +18,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import predict
 import train
+from experiments import doubts
+from experiments.public_tables import READERS
 from mdat.corpora import generated
 from mdat.files.columns import Layout
 from mdat.recipe import scores
@@ -171,6 +173,14 @@ def test_neither_uneven_classes_nor_a_word_that_tells_in_one_domain_is_a_flip(se
     assert flips_of(rows) == {}
 
 
+def test_false_friends_flip_between_languages_and_not_once_those_are_shuffled(real_data):
+    rows = [row[:3] for row in READERS["xsid"](real_data)]
+    sides = flips_of(rows)["stelle"]  # stars, and "set"
+    assert (sides["it"][0], sides["de"][0]) == ("RateBook", "alarm/set_alarm")
+    shuffled = random.Random(0).sample([row[2] for row in rows], len(rows))
+    assert flips_of([(*row[:2], d) for row, d in zip(rows, shuffled, strict=True)]) == {}
+
+
 @given(st.integers(1, 60), st.integers(1, 60), st.integers(0, 200), st.integers(0, 60))
 def test_the_tail_bounds_fishers_test_closely(drawn, good, more, part):
     total = max(drawn, good) + more
@@ -298,6 +308,14 @@ def test_any_labelled_row_can_be_a_suspect(tmp_path, monkeypatch, flags):
         ("t.csv", n + 2 + (n > 0), "'" * (n == 0) + rows[n][0], rows[n][1], "yn"[n % 2])
         for n in changed
     }
+
+
+def test_the_experiment_changes_labels_within_domains_and_scores_separation():
+    labels = np.arange(600) % 6
+    noisy = doubts.change_labels(labels, labels // 3, 0)
+    assert (noisy != labels).sum() == 100 and (noisy // 3 == labels // 3).all()
+    found = doubts.separation(np.arange(100.0), np.array([-1, 49.5]))
+    assert found == {"auroc": 75, "refused": 50}
 
 
 def test_suspects_go_by_how_unlikely_the_label_is():

@@ -10,6 +10,7 @@ from experiments import (
     alignment,
     baselines,
     bound,
+    doubts,
     gamma,
     peers,
     sensitivity,
@@ -112,6 +113,8 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "peers": lambda: peers.summary(load("peers")["runs"]),
     "peers-command": lambda: peers.commands(load("peers")["runs"]),
     **{f"peers-{name}": partial(peers_on, name) for name in READERS},
+    "suspects": lambda: doubts.suspects_table(load("suspects")["runs"]),
+    "out-of-scope": lambda: doubts.scope_table(load("out-of-scope")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),
 }

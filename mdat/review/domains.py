@@ -97,7 +97,7 @@ def _advice(first: Worth) -> Markup:
     if first.labels:
         why = (
             f"with {percent(100 - first.together)}% wrong and {counted(first.labels, 'label')}. "
-            "That is a rule of thumb: many errors and few labels come first."
+            "Rule of thumb: many errors, few labels."
         )
     if first.need == 0:
         return join()

@@ -21,6 +21,7 @@ def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
     if out and (out / REPORT).exists() and not is_report(out / REPORT):
         notice(f"warning: {out / REPORT} is not mdat's, so it stays, and no report is written")
     elif out:
+        notice("Making the report (--no-report skips it)...")
         try:
             _write_report(outcome, out / REPORT)
         except Exception as error:  # whatever it is, the model and its scores stand
