@@ -33,7 +33,7 @@ def test_committed_results_match_the_scripts(name):
     assert summarise(results["runs"], list(results["domains"])).items() <= results.items()
 
 
-@pytest.mark.parametrize("name", ["peers"])
+@pytest.mark.parametrize("name", ["peers", "new-domain"])
 def test_the_recipes_studies_are_of_its_defaults(name):
     settings = json.loads(json.dumps(linear_method(DEFAULT).settings))
     assert settings.items() <= pages.load(name)["settings"].items()
