@@ -339,3 +339,42 @@ def test_reading_and_writing_files_imports_nothing_slow():
     )
     root = Path(__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).split() == []
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoding"),
+    [
+        (["太差", "一般", "没问题", "值", "质量不错"], "gbk"),
+        (["Das ist zu „groß“", "Viel Spaß…", "Der Akku ist gut"], "cp1252"),
+    ],
+)
+def test_a_few_legacy_bytes_are_read_though_some_pairs_are_utf8(texts, encoding, save):
+    assert read(save("\n".join(["text", *texts]).encode(encoding)))[0] == texts
+
+
+@pytest.mark.parametrize("line", ["how to strip __label__pos", "No email, text, or call"])
+def test_a_line_that_mentions_a_label_or_a_column_is_a_text(line, save):
+    texts = [line, "Loved it", "fine", "ok"]
+    assert read(save("\n".join(texts), "t.txt"))[:2] == (texts, [None] * 4)
+
+
+def test_a_comma_ends_a_fasttext_label(save):
+    file = save("__label__a,good one\n__label__b, bad, very\n", "t.txt")
+    assert read(file)[:2] == (["good one", "bad, very"], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.json", '{"data": [{"text": "a"}]}', "orient='records'"),
+        ("t.json", '{"text": {"0": "a"}}', "orient='records'"),
+        ("t.tsv", '"text"\t"label"\n"1"\t"a"\t"b"\n', "row name"),
+    ],
+)
+def test_a_shape_that_is_not_read_gets_its_cure(name, content, cause, save):
+    with pytest.raises(UserError, match=cause):
+        read(save(content, name))
+
+
+def test_nan_is_written_as_an_empty_cell():
+    assert as_cell(float("nan")) == ""

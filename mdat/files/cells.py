@@ -17,6 +17,8 @@ Cells = Iterator[tuple[int, dict[str, Any]]]  # line numbers, and values by colu
 def as_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
+    if value != value:  # NaN is pandas's gap
+        return ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, int | float | list | dict):

@@ -139,7 +139,8 @@ class Reader:
         shape, lines = find_shape(parsed, self.layout), chain(head, rest)
         prose = ending in (".txt", ".text", "") and is_prose(parsed)
         marked = [bool(FASTTEXT_LABEL.search(line)) for _, line in head if line.strip()]
-        fasttext = sum(marked) > (0 if prose else len(marked) / 2)
+        leading = any(FASTTEXT_LABEL.match(line) for _, line in head)  # and not just a mention
+        fasttext = sum(marked) > len(marked) / 2 or (prose and leading)
         if (fasttext or prose) and not self._is_table(shape, parsed, fasttext):
             if not fasttext:
                 return self._open_plain(lines)
@@ -168,7 +169,8 @@ class Reader:
             return "text" in roles and not (fasttext and len(shape.names) == 1)
         above = [line for line, _ in parsed[shape.delimiter] if line < shape.header_line]
         on_top = shape.header_line - 1 not in above and len(above) <= 3
-        sure = roles["text"].casefold() == "text" or not is_spaced(shape.names)
+        alike = sum(len(fields) == len(shape.names) for _, fields in parsed[shape.delimiter])
+        sure = (roles["text"].casefold() == "text" and alike > 1) or not is_spaced(shape.names)
         several = len(shape.names) > 1 and not is_spaced(shape.names)
         return len(roles) > 1 or several or (on_top and sure)
 
@@ -193,10 +195,12 @@ class Reader:
                 self.skipped["the header again"] += 1
             elif len(fields) > width and "".join(fields[width:]).strip():
                 cure = f"put a text that holds {delimiter!r} in quotes, and double the quotes"
-                slash = ", with no backslash before them" * ("\\" in whole)
+                more = ", with no backslash before either" * ("\\" in whole)
+                if line == header_line + 1 == 2 and len(fields) == width + 1:
+                    more += "; if the rows begin with a row name, as R's do, name that column too"
                 raise UserError(
                     f"{self.name}, line {line}: {len(fields)} fields, not {width}; {cure} inside "
-                    f'it (""){slash}'
+                    f'it (""){more}'
                 )
             else:
                 if len(fields) < width:

@@ -11,7 +11,7 @@ from mdat.errors import UserError
 from mdat.files.cells import MAX_CHARACTERS, MAX_LINE, Cells, Line
 
 MAX_QUOTED = 20 * MAX_CHARACTERS  # how far on a closing quote is looked for
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+),?")
 Reading = tuple[list[str], int]  # a record's fields, and how many lines it takes
 
 

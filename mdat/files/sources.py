@@ -21,6 +21,7 @@ SIGNATURES = {
     ".xlsx": rb"PK\x03\x04",
     ".parquet": rb"PAR1\x15",
 }
+BY_CHANCE = re.compile("[\u0180-\u07ff]")  # what a pair of legacy bytes often spells in UTF-8
 UNREADABLE = {
     rb"PK\x03\x04": "a spreadsheet or a zip archive: unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted spreadsheet: save the sheet as CSV or .xlsx",
@@ -106,7 +107,7 @@ def _encoding(path: Path) -> str:
             start,
             encoding_era=EncodingEra.ALL & ~(EncodingEra.MAINFRAME | EncodingEra.LEGACY_REGIONAL),
             # Rare ones, which would claim Western text for the sake of one curly quote.
-            exclude_encodings=["mac-latin2", "iso8859-15", "cp437", "cp775", "cp852", "cp864"],
+            exclude_encodings="mac-latin2 iso8859-15 cp437 cp775 cp852 cp856 cp862 cp864".split(),
             prefer_superset=len(start) > DEFAULT_MAX_BYTES,  # for the bytes that it has not seen
         )["encoding"]
         or "utf-8"
@@ -121,7 +122,8 @@ def _refuse_damaged_utf8(path: Path) -> None:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
             if not line.isascii():
                 stray = len(line.encode(errors="replace")) - len(line.encode(errors="ignore"))
-                fits = len(line) - len(line.encode("ascii", "ignore")) >= 4 * stray
+                odd = len(line) - len(line.encode("ascii", "ignore"))
+                fits = odd >= 4 * max(stray, bool(BY_CHANCE.search(line)))
                 fitting, others = fitting + fits, others + (not fits)
                 first = first or number * bool(stray)
     if first and 4 * fitting >= others:  # a few short lines of any encoding fit by chance

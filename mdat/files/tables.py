@@ -24,6 +24,7 @@ from mdat.files.sources import (
 )
 from mdat.names import Value, canonical
 
+JSON_ROWS = "; JSON needs one flat object for each row, as pandas writes with orient='records'"
 MULTI_LABEL = "multi-label is not supported"
 
 
@@ -113,6 +114,7 @@ class Table(Reader):
                 f"{self.where}: no {flag} column{f' {asked!r}' if asked else ''} among {found}; "
                 f"give --{flag} a name or a number"
                 + (", with --no-header if that line is a row" if self.header_line else "")
+                + JSON_ROWS * (self.is_json and flag == "text")
                 + "".join(f"; {note}" for note in self._notes)
             )
 
@@ -144,7 +146,8 @@ class Table(Reader):
 
     def _value(self, line: int, column: str, value: Any) -> Value | None:
         if isinstance(value, list | dict):
-            raise UserError(f"{self.name}, line {line}: {column!r} must be one string or number")
+            cause = f"{column!r} must be one string or number{JSON_ROWS * self.is_json}"
+            raise UserError(f"{self.name}, line {line}: {cause}")
         value = value if isinstance(value, Value) else as_text(value)
         return None if value != value or not str(value).strip() else value  # NaN is pandas's gap
 
