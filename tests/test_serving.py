@@ -1,10 +1,16 @@
-"""The fast ways to a linear model's scores give what the plain sum of its terms gives."""
+"""Serving a model: its fast scores against the plain sum of its terms, and a light install."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments import serving
 from mdat.recipe import weights
 from mdat.recipe.features import Entries
 from mdat.recipe.linear import Linear
@@ -35,3 +41,23 @@ def test_scores_are_the_sum_of_the_terms(seed, classes, features, direct):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(weights, "DIRECT", weights.DIRECT * direct)
         assert np.allclose(linear.scores(entries, slots, np.zeros((7, 0))), expected, atol=1e-5)
+
+
+def test_with_no_torch_a_network_is_refused_in_one_line():
+    code = "import sys; sys.modules['torch'] = None; import predict; predict.main(['model-v1'])"
+    code = f"import sys; sys.path[0] = '..'; {code}"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True
+    )
+    assert done.stderr == b"error: this needs torch, which an install for serving leaves out\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_benchmark_measures_each_way_to_serve(small, monkeypatch, tmp_path):
+    monkeypatch.setattr(serving, "REPEATS", 1)
+    monkeypatch.setattr(serving, "ROWS", 50)
+    monkeypatch.chdir(Path(__file__).parent.parent)
+    serving.main(["--sample", "--tables", "uci", "--out", str(tmp_path)])
+    (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
+    for name in ("load", "command"):
+        assert 10 < run[name]["megabytes"] < run["pipeline"]["megabytes"]

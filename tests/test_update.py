@@ -10,6 +10,7 @@ import torch
 
 import mdat
 import train
+from experiments import updating
 from mdat.errors import UserError
 from mdat.recipe.fit import fit
 from mdat.recipe.loaded import Loaded
@@ -165,3 +166,10 @@ def test_the_command_refuses_in_one_line(old, tmp_path, refusal):
     assert "no finished model" in refusal(train.main, more, "--from", tmp_path)
     assert "no label column" in refusal(train.main, bare, "--from", model)
     assert "--epochs does not go" in refusal(train.main, more, "--from", model, "--epochs", 2)
+
+
+def test_the_study_leaves_earlier_domains_as_they_were(small, tmp_path):
+    updating.main(["--sample", "--dev-only", "--tables", "uci", "--out", str(tmp_path)])
+    (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
+    assert [case["kind"] for case in run["cases"]] == [*["domain"] * 3, "rows", "skewed"]
+    assert all(case["before"] == case["after"] > 60 for case in run["cases"][:3])

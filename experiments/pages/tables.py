@@ -15,7 +15,9 @@ from experiments import (
     new_domain,
     peers,
     sensitivity,
+    serving,
     speed,
+    updating,
 )
 from experiments.methods.contract import Method
 from experiments.public_tables import READERS
@@ -118,5 +120,7 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "suspects": lambda: doubts.suspects_table(load("suspects")["runs"]),
     "out-of-scope": lambda: doubts.scope_table(load("out-of-scope")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),
+    "serving": lambda: serving.table_of(load("serving")["runs"]),
+    "updating": lambda: updating.table_of(load("updating")["runs"]),
     "gamma": lambda: gamma.table(load("gamma")["runs"]),
 }

@@ -1,0 +1,153 @@
+"""What it costs to serve a model, beside a pickled scikit-learn pipeline and fastText. For Linux.
+
+pip install fasttext-wheel    # or fastText is left out
+python -m experiments.serving --data DIR --out runs/serving
+
+Each is one model for all the domains. No test label is read.
+"""
+
+import csv
+import io
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+import mdat
+import predict
+from experiments import public_tables
+from experiments.competitors import FastText
+from experiments.public_tables import READERS, Table
+from mdat.align import align
+from mdat.commands.plan import start
+from mdat.errors import one_line_errors
+from mdat.files.columns import Layout
+from mdat.files.labelling import Request, label_file
+from mdat.flags import Parser, add_data_flags, choose, path
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
+
+REPEATS, ROWS = 3, 5000
+ANSWER = "import pickle, sys\nmodel = {}\nfor line in sys.stdin: print(model.predict([line])[0])"
+TITLES = {
+    "load": "`mdat.load`",
+    "command": "`predict.py`",
+    "pipeline": "scikit-learn",
+    "fasttext": "fastText, words",
+    "fasttext-characters": "fastText, with characters",
+}
+
+
+def first_answer(command: Sequence[object], lines: int = 1) -> tuple[float, float]:
+    """The CPU seconds from starting Python to its answer, and its peak memory by then, in MB."""
+    words, pipe = [sys.executable, "-u", *map(str, command)], subprocess.PIPE
+    with subprocess.Popen(words, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as server:
+        assert server.stdin and server.stdout
+        server.stdin.write(b"how do i pay\n")
+        if not all(server.stdout.readline() for _ in range(lines)):
+            raise RuntimeError(f"{words} gave no answer")
+        stat, status = (Path(f"/proc/{server.pid}/{n}").read_text() for n in ("stat", "status"))
+    ticks = sum(map(int, stat.rpartition(")")[2].split()[11:13]))
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    return ticks / os.sysconf("SC_CLK_TCK"), peak * 1024 / 1e6
+
+
+def measure(table: Table, scratch: Path, rows: int) -> Record:
+    known = table.labelled
+    texts, labels = table.texts[known], table.labels[known]
+    mdat.Classifier().fit(texts, labels, domains=table.domains[known]).save(scratch / "model")
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    # The loose tolerance saves training time, and changes nothing that is timed.
+    pipeline = make_pipeline(make_union(words, characters), LinearSVC(C=0.5, tol=0.5))
+    (scratch / "pipeline").write_bytes(pickle.dumps(pipeline.fit(texts, labels)))
+
+    chosen = [table.splits.test[n % len(table.splits.test)] for n in range(rows)]
+    new, domains = table.texts[chosen].tolist(), [str(d) for d in table.domains[chosen]]
+    with (scratch / "new.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "domain"), *zip(new, domains, strict=True)])
+    model, request = mdat.load(scratch / "model"), Request(scratch / "new.csv", scratch / "out.csv")
+    batches: dict[str, Callable[[], object]] = {
+        "load": partial(model.predict, new, domains),
+        "command": partial(label_file, model.model_, request, Layout()),
+        "pipeline": partial(pipeline.predict, new),
+    }
+    for name, longest in (("fasttext", 0), ("fasttext-characters", 5)):
+        if find_spec("fasttext"):
+            batches[name] = partial(
+                FastText(scratch, longest).fit(texts, labels).model.predict, new
+            )
+    unpickle = ANSWER.format("pickle.load(open(sys.argv[1], 'rb'))")
+    load = ANSWER.format("__import__('mdat').load(sys.argv[1])")
+    starts = {
+        "load": partial(first_answer, ["-c", load, scratch / "model"]),
+        "command": partial(first_answer, [predict.__file__, scratch / "model"], 2),
+        "pipeline": partial(first_answer, ["-c", unpickle, scratch / "pipeline"]),
+    }
+
+    def once(name: str) -> Record:
+        started = time.process_time()
+        with redirect_stderr(io.StringIO()):
+            batches[name]()
+        found = {"rows_a_second": rows / max(time.process_time() - started, 1e-3)}
+        return found | dict(zip(("seconds", "megabytes"), starts.get(name, tuple)(), strict=False))
+
+    turns = [{name: once(name) for name in batches} for _ in range(REPEATS)]
+    return {
+        name: {key: round(median(turn[name][key] for turn in turns), 3) for key in first}
+        for name, first in turns[0].items()
+    }
+
+
+def table_of(runs: Sequence[Record]) -> list[list[str]]:
+    measures = {
+        "seconds": ("first answer, s", "{:.2f}"),
+        "megabytes": ("memory, MB", "{:.0f}"),
+        "rows_a_second": ("rows a second", "{:,.0f}"),
+    }
+    lines = [["", "", *(run["table"] for run in runs)]]
+    for key, (title, form) in measures.items():
+        for n, name in enumerate(name for name in TITLES if key in runs[0].get(name, ())):
+            cells = (form.format(run[name][key]) for run in runs)
+            lines.append([title * (n == 0), TITLES[name], *cells])
+    return lines
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(__doc__)
+    add_data_flags(parser)
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
+    parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
+    args = parser.parse_args(argv)
+    if not (args.data or args.sample):
+        parser.error("give --data the folder that docs/peers.md describes")
+    plan, names = start(args), choose("--tables", args.tables, [*READERS])
+    settings = {"experiment": "serving", "repeats": REPEATS, "rows": ROWS, "sample": plan.sample}
+    folder = Folder(plan.out, settings)
+
+    def complete(table: str, name: str, seed: int) -> Record:
+        loaded = public_tables.load(table, None if plan.sample else plan.data)
+        with tempfile.TemporaryDirectory() as scratch:
+            return {"table": table} | measure(loaded, Path(scratch), ROWS)
+
+    (runs,) = run_trials(plan, Experiment(folder, {name: name for name in names}, complete))
+    print(align(table_of(runs)))
+
+
+if __name__ == "__main__":
+    main()

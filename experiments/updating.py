@@ -1,0 +1,112 @@
+"""What `train.py --from` gains and loses, beside training again on all the rows.
+
+python -m experiments.updating --data DIR --out runs/updating
+
+A model is trained without some of a public table's rows, and is then given those rows alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+import numpy as np
+
+from experiments import public_tables
+from experiments.public_tables import READERS, Table
+from mdat.align import align
+from mdat.commands.plan import start
+from mdat.errors import one_line_errors
+from mdat.flags import Parser, add_data_flags, choose, path
+from mdat.recipe.fit import fit
+from mdat.recipe.saved_model import Model
+from mdat.recipe.settings import DEFAULT
+from mdat.recipe.update import update
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
+
+DOMAINS = 3  # that are left out in turn: the first, the middle one and the last
+KINDS = {
+    "domain": "a domain",
+    "rows": "the other half of the rows",
+    "skewed": "that half's commonest class",
+    "class": "a class",
+}
+
+
+def measure(table: Table, dev_only: bool) -> Iterator[Record]:
+    """Each case's accuracy on the rows of its new domain or class, and on the other rows."""
+    splits, labels, domains = table.splits, table.labels, table.domains
+    known, scored = (splits.train, splits.dev) if dev_only else (table.labelled, splits.test)
+
+    def columns(marked: np.ndarray) -> tuple[list, list, list]:
+        rows = known[marked[known]]
+        return table.texts[rows].tolist(), labels[rows].tolist(), domains[rows].tolist()
+
+    def accuracy(model: Model, marked: np.ndarray) -> float | None:
+        rows = scored[marked[scored]]
+        guess = model.predict(table.texts[rows], domains[rows].tolist())[0]
+        return round(100 * float(np.mean(guess == labels[rows])), 4) if len(rows) else None
+
+    everything = np.ones(len(labels), bool)
+    again = fit(*columns(everything)).model
+
+    def case(kind: str, old: Model, given: np.ndarray, novel: np.ndarray) -> Record:
+        new = update(old, *columns(given))
+        earlier = {"before": old, "after": new, "again": again}
+        added = {"added": new, "added_again": again}
+        added |= {"alone": fit(*columns(given)).model} if kind == "domain" else {}
+        found = {name: accuracy(model, ~novel) for name, model in earlier.items()}
+        return {"kind": kind} | found | {name: accuracy(m, novel) for name, m in added.items()}
+
+    for domain in np.unique(np.linspace(0, domains.max(), DOMAINS).astype(int)):
+        own = domains == domain
+        yield case("domain", fit(*columns(~own)).model, own, own) | {"domain": int(domain)}
+    half = np.random.RandomState(0).rand(len(labels)) < 0.5
+    old, sizes = fit(*columns(half)).model, np.bincount(labels[known])
+    yield case("rows", old, ~half, ~everything)
+    yield case("skewed", old, ~half & (labels == sizes.argmax()), ~everything)
+    if len(sizes) > 2:  # of each domain's classes, the one of middle size in the table
+        each = (np.unique(labels[domains == domain]) for domain in np.unique(domains))
+        middles = [own[np.argsort(sizes[own], kind="stable")[len(own) // 2]] for own in each]
+        own = np.isin(labels, middles)
+        yield case("class", fit(*columns(~own)).model, own, own)
+
+
+def table_of(runs: Sequence[Record]) -> list[list[str]]:
+    keys = "before", "after", "again", "alone", "added", "added_again"
+    head = "earlier: before", "after", "retrained", "new: alone", "after", "retrained"
+    lines = [["given", "table", *head]]
+    for kind, title in KINDS.items():
+        for run in runs:
+            if cases := [case for case in run["cases"] if case["kind"] == kind]:
+                values = ([case.get(key) for case in cases] for key in keys)
+                cells = ("" if None in v else f"{fmean(v):.1f}" for v in values)
+                lines.append([title * (run is runs[0]), run["table"], *cells])
+    return lines
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(__doc__)
+    add_data_flags(parser)
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
+    parser.add_argument("--dev-only", action="store_true", help="score development rows instead")
+    parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
+    args = parser.parse_args(argv)
+    if not (args.data or args.sample):
+        parser.error("give --data the folder that docs/peers.md describes")
+    plan, names = start(args), choose("--tables", args.tables, [*READERS])
+    settings = {"experiment": "updating", "sample": plan.sample, "dev_only": plan.dev_only}
+    folder = Folder(plan.out, settings | asdict(DEFAULT))
+
+    def complete(table: str, name: str, seed: int) -> Record:
+        loaded = public_tables.load(table, None if plan.sample else plan.data)
+        return {"table": table, "cases": list(measure(loaded, plan.dev_only))}
+
+    (runs,) = run_trials(plan, Experiment(folder, {name: name for name in names}, complete))
+    print(align(table_of(runs)))
+
+
+if __name__ == "__main__":
+    main()
