@@ -31,12 +31,16 @@ class Table:
         return np.setdiff1d(np.arange(len(self.texts)), self.splits.test)
 
 
-def load(name: str, data: Path | None) -> Table:
-    """With no folder, the generated sample stands in."""
+def rows_of(name: str, data: Path | None) -> list[Row]:
+    """The test rows come last. With no folder, the generated sample stands in."""
     rows = sorted(READERS[name](data) if data else _sample(), key=lambda row: row[3])
     if not rows:
         raise UserError(f"{data} does not hold the table {name!r}: see docs/peers.md")
-    texts, *named, tested = zip(*rows, strict=True)
+    return rows
+
+
+def load(name: str, data: Path | None) -> Table:
+    texts, *named, tested = zip(*rows_of(name, data), strict=True)
     labels, domains = (np.unique(values, return_inverse=True)[1] for values in named)
     splits = hold_out(texts, labels, domains, 0, sum(tested))
     return Table(np.array(texts, object), labels, domains, splits)

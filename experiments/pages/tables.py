@@ -7,6 +7,7 @@ from statistics import fmean
 
 from experiments import (
     ablation,
+    adaptation,
     alignment,
     baselines,
     bound,
@@ -47,6 +48,11 @@ def sweeps() -> dict[str, list[Record]]:
 
 def probes() -> Lines:
     return alignment.table({b: evidence(b, alignment.METHODS, "probe") for b in baselines.METHODS})
+
+
+def other_targets() -> Lines:
+    folders = sorted(RESULTS.glob("adaptation/*/*/*"))
+    return adaptation.table({f.parts[-3:]: load(str(f))["runs"] for f in folders})
 
 
 def against_baselines(benchmark: str) -> Lines:
@@ -108,6 +114,7 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "ablation": lambda: ablation.table(evidence("amazon", ablation.METHODS)),
     "sensitivity": lambda: sensitivity.table(sweeps()),
     "probe": probes,
+    "adaptation": other_targets,
     "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
     "speed": lambda: speed.speed_table(timings()),
     "limits": lambda: speed.limits_table(timings()),
