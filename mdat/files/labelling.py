@@ -170,7 +170,8 @@ def _reasons(explanation: Any, nested: bool) -> dict[str, Any] | str:
         + f" {part.shared:+.2f} shared {part.private:+.2f} private"
         for part in parts
     )
-    return f"over {explanation.rival} by {explanation.score:.2f}: {'; '.join(terms)}"
+    lead = f"{explanation.label} over {explanation.rival} by {explanation.score:.2f}"
+    return f"{lead}: {'; '.join(terms)}"
 
 
 def _with_progress(rows: Iterable[Row]) -> Iterable[Row]:

@@ -27,7 +27,7 @@ def adapt(blended: Blended, labelled: Sample, unlabelled: Sample, recipe: Recipe
         if not recipe.self_training:
             reasons[slot] = "self-training is off"
         elif len(rows) < FEWEST:
-            reasons[slot] = f"there are fewer than {FEWEST}"
+            reasons[slot] = f"there are fewer than {FEWEST} in a domain"
         elif sizes[slot] > min(ENOUGH, len(rows) / 2):
             reasons[slot] = "the domain has too many labelled rows for guesses to improve on"
         elif sizes[slot]:

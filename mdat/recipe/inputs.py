@@ -24,6 +24,8 @@ def read_rows(X: Any, domains: Any = None, layout: Layout | None = None) -> Rows
     columns: dict[str, str] = {}
     if isinstance(X, str | bytes):
         raise TypeError("X must be a list of texts, not one text")
+    if hasattr(type(X), "collect"):
+        raise TypeError("X is a lazy frame: pass X.collect()")
     if is_frame(X):
         texts, own, columns = _from_frame(X, layout or Layout())
     elif isinstance(X, Mapping) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
@@ -50,6 +52,8 @@ def training_rows(
         raise ValueError(f"{count} texts, but sample_weight has the shape {weights.shape}")
     if not weights.any():
         raise ValueError("every sample weight is zero" if count else "X has no rows")
+    if 0 < (mean := weights[weights != 0].mean()) < 1:  # as when they sum to 1
+        weights /= mean  # or the fit would take all the rows for next to no evidence
     weights *= [bool(text.strip()) for text in rows.texts]
     if rows.domains and (lost := [n for n in np.flatnonzero(weights) if rows.domains[n] is None]):
         raise ValueError(f"row {lost[0]} has no domain: give such rows one, such as 'other'")

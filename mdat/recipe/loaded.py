@@ -1,5 +1,6 @@
 """What `mdat.load` returns: a model with scikit-learn's methods, but no need of scikit-learn."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from mdat.errors import UserError
 from mdat.files.columns import Layout
-from mdat.names import Value
+from mdat.names import Value, canonical
 from mdat.recipe.explain import Explanation, explain
 from mdat.recipe.inputs import listed, read_rows, training_rows, values
-from mdat.recipe.saved_model import load_model
+from mdat.recipe.saved_model import MANIFEST, load_model
 
 if TYPE_CHECKING:
     import torch
@@ -55,7 +56,11 @@ class Answers:
         weights *= 1 if sample_weight is None else np.array(listed(sample_weight), float)
         if not weights.any():
             raise ValueError("no row has a label to score")
-        right = [guess == label for guess, label in zip(guesses, labels, strict=True)]
+        known = set(self.classes_.tolist())  # a file's labels are strings, so 1 also matches "1"
+        right = [
+            guess == label if label in known else canonical(guess) == canonical(label)
+            for guess, label in zip(guesses, labels, strict=True)
+        ]
         return float(np.average(right, weights=weights))
 
     def explain(self, text: str, domain: Value | None = None) -> Explanation:
@@ -76,7 +81,13 @@ class Answers:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
         if not hasattr(self._trained(), "save"):
             raise UserError("a model of the paper's scripts is not saved again: copy its folder")
+        manifest = Path(folder, MANIFEST).expanduser()
+        before = manifest.read_bytes() if manifest.is_file() else None
         self._trained().save(folder)
+        if before not in (None, manifest.read_bytes()):  # these describe the model that is gone
+            for name in ("results.json", "report.html"):
+                if (stale := manifest.with_name(name)).is_file():
+                    stale.replace(stale.with_name(f"replaced-model-{name}"))
 
     def _order(self) -> list[int]:
         labels = self._trained().labels
@@ -85,6 +96,8 @@ class Answers:
     def _probabilities(self, X: Any, domains: Any) -> np.ndarray:
         model = self._trained()
         rows = read_rows(X, domains, Layout(trained=model.columns))
+        if rows.columns and rows.domains is None and len(self.domains_) > 1:
+            warnings.warn("X has no domain column: the shared weights answer alone", stacklevel=3)
         return model.predict(rows.texts, rows.domains)[1]
 
 

@@ -156,6 +156,8 @@ def load_model(folder: str | Path, device: "str | torch.device" = "cpu") -> Mode
     folder = Path(folder).expanduser()
     if folder.is_file():
         raise UserError(f"{folder} is a file: the model's folder comes first, then the table")
+    if not folder.exists():
+        raise UserError(f"{folder}: no such folder, so no finished model")
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "resume").is_dir()
         cure = "name the --out of train.py on a table, or a seed-N in that of --benchmark fdu"

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdat.align import align
 
+FEW_ROWS = 50
 SCORES = {
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",
@@ -103,4 +104,6 @@ def verdict(results: dict[str, Any]) -> str:
         winner = "mdat beats the best baseline" if gap > 0 else "the baseline beats mdat"
         outcome = f"{winner} by {abs(gap):.2f}" if gap else "mdat ties with the best baseline"
         lines.append(f"In {SCORES[score]}, {outcome} (that baseline: {peer}).")
+    if (rows := results["all_rows"]["rows"]) < FEW_ROWS:
+        lines.append(f"{rows} scored rows are too few to rely on: see --cross-validate.")
     return "\n".join(lines)
