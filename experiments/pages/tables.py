@@ -55,6 +55,12 @@ def other_targets() -> Lines:
     return adaptation.table({f.parts[-3:]: load(str(f))["runs"] for f in folders})
 
 
+def growth() -> Lines:
+    runs = read(RESULTS / "tables-speed" / "results.json", "training")["training"]
+    rows = ([f"{r['rows']:,}", f"{r['seconds']:.0f}", f"{r['peak_memory_mb']:,}"] for r in runs)
+    return [["rows", "CPU seconds", "peak memory, MB"], *rows]
+
+
 def against_baselines(benchmark: str) -> Lines:
     return baselines.table(benchmark, evidence(benchmark, baselines.METHODS[benchmark]))
 
@@ -121,6 +127,7 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "gpu-calls": lambda: speed.gpu_calls_table(timings()),
     "network": network,
     "new-domain": lambda: new_domain.table(load("new-domain")["runs"]),
+    "growth": growth,
     "peers": lambda: peers.summary(load("peers")["runs"]),
     "peers-command": lambda: peers.commands(load("peers")["runs"]),
     **{f"peers-{name}": partial(peers_on, name) for name in READERS},
