@@ -111,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if not (args.sample or args.data):
         parser.error("give --data the folder that holds stance/ and xsid/ (docs/peers.md)")
-    plan, asked = start(args), {}
+    plan, asked = start(args), dict[tuple[str, ...], Experiment]()
     for name in ["sample"] if plan.sample else flags.choose("--tables", args.tables, TABLES):
         read = read_table(name, plan)
         for features in flags.choose("--features", args.features, FEATURES):

@@ -29,7 +29,7 @@ REMOVED: dict[str, tuple[Sequence[str], dict[str, Any]]] = {
     "nothing": ([*PAPER], {}),
     "log-count-ratios": ([*PAPER], {"shared": replace(DEFAULT.shared, telling=0)}),
     "naive-bayes": ([*PAPER], {"bayes": False}),
-    "self-training": ([*PAPER], {"self_training": 0.0}),
+    "self-training": (["msuda"], {"self_training": 0.0}),  # the others have too many labels for it
     "triples-and-gaps": (["fdu"], {"shapes": (*DEFAULT.shapes[:2], 0, 0, DEFAULT.shapes[4])}),
 }
 

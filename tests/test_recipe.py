@@ -418,7 +418,8 @@ def test_the_public_tables_have_their_published_sizes(real_data):
 
 def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):
     ingredients.main(["--sample", "--benchmarks", "fdu", "--out", str(tmp_path)])
-    assert len({path.name for path in tmp_path.rglob("*.safetensors")}) == len(ingredients.REMOVED)
+    used = [name for name, (users, _) in ingredients.REMOVED.items() if "fdu" in users]
+    assert len({path.name for path in tmp_path.rglob("*.safetensors")}) == len(used) == 4
 
 
 def test_few_labels_scores_three_models_and_resumes(few_rows, tmp_path, capsys):
