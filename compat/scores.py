@@ -1,5 +1,10 @@
-import sys
+import numpy as np
 
 from mdat.recipe.scores import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.scores"]
+
+def macro_f1(truth: np.ndarray, guess: np.ndarray) -> float:
+    """In percent, over the classes that are present or predicted."""
+    from sklearn.metrics import f1_score
+
+    return float(100 * f1_score(truth, guess, average="macro"))

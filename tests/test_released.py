@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from released import commands
@@ -133,3 +134,9 @@ def test_released_programs_still_drive_the_recipe(shrunk, tmp_path):
     for name in ("table", "benchmark"):
         found, expected = commands.figures(tmp_path / name), RELEASE["figures"][name]
         assert found == {k: pytest.approx(v, abs=2e-3) for k, v in expected.items()}
+
+
+def test_the_released_macro_f1_still_counts_a_class_that_is_only_predicted():
+    from mdat.scores import macro_f1
+
+    assert macro_f1(np.array([0, 0]), np.array([0, 1])) == pytest.approx(100 * (2 / 3 + 0) / 2)
