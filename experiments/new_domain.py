@@ -16,7 +16,6 @@ from experiments.public_tables import Table
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, choose, path
 from mdat.recipe.fit import fit
 from mdat.recipe.scores import accuracy, macro_f1
 from mdat.recipe.settings import DEFAULT
@@ -54,16 +53,8 @@ def table(runs: Sequence[Record]) -> list[list[str]]:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(__doc__)
-    add_data_flags(parser)
-    parser.add_argument("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(TABLES)}")
-    parser.add_argument(
-        "--out", type=path, metavar="DIR", help="keep results.json here, and resume"
-    )
-    args = parser.parse_args(argv)
-    if not (args.data or args.sample):
-        parser.error("give --data the folder that docs/peers.md describes")
-    plan, names = start(args), choose("--tables", args.tables, TABLES)
+    args = public_tables.TablesParser(__doc__, TABLES).parse(argv)
+    plan, names = start(args), args.tables
     tables = {name: public_tables.load(name, None if plan.sample else plan.data) for name in names}
     folder = Folder(
         plan.out, {"experiment": "new domain", **asdict(DEFAULT), "sample": plan.sample}

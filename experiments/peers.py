@@ -26,7 +26,7 @@ from experiments.public_tables import READERS, Table
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import UserError, notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, choose, path
+from mdat.flags import choose
 from mdat.recipe.scores import averages
 from mdat.recipe.settings import DEFAULT
 from mdat.runs.folder import Folder
@@ -120,19 +120,10 @@ def _lead(ours: Record, peers: Sequence[Record]) -> list[str]:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(__doc__)
-    add = parser.add_argument
-    add_data_flags(parser)
-    add("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
-    add("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(METHODS)}")
-    add("--out", type=path, metavar="DIR", help="keep results.json here, and resume from it")
-    args = parser.parse_args(argv)
-    if not (args.data or args.sample):
-        parser.error("give --data the folder that docs/peers.md describes")
-    names, methods = (
-        choose("--tables", args.tables, [*READERS]),
-        choose("--methods", args.methods, METHODS),
-    )
+    parser = public_tables.TablesParser(__doc__, [*READERS])
+    parser.add_argument("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(METHODS)}")
+    args = parser.parse(argv)
+    names, methods = args.tables, choose("--methods", args.methods, METHODS)
     plan = start(args)
     tables = {name: public_tables.load(name, None if plan.sample else plan.data) for name in names}
     folder = Folder(plan.out, {"experiment": "peers", **asdict(DEFAULT), "sample": plan.sample})

@@ -5,7 +5,8 @@ docs/peers.md says where each is published, and how `--data` must be laid out.
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import numpy as np
 
 from mdat.corpora import generated
 from mdat.errors import UserError
+from mdat.flags import Parser, add_data_flags, choose
+from mdat.flags import path as folder_path
 from mdat.recipe.splits import Splits, hold_out
 
 Row = tuple[str, str, str, bool]  # text, label, domain, and whether it is a test row
@@ -29,6 +32,29 @@ class Table:
     def labelled(self) -> np.ndarray:
         """Every row outside the test set, as published: also those that repeat a test text."""
         return np.setdiff1d(np.arange(len(self.texts)), self.splits.test)
+
+
+class TablesParser(Parser):
+    """The flags of a study of some of these tables. It gives `tables` as their names."""
+
+    def __init__(self, description: str | None, tables: Sequence[str]) -> None:
+        super().__init__(description)
+        add, self.tables = self.add_argument, tables
+        add_data_flags(self)
+        add("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(tables)}")
+        add(
+            "--out",
+            type=folder_path,
+            metavar="DIR",
+            help="keep results.json here, and resume from it",
+        )
+
+    def parse(self, argv: Sequence[str] | None) -> Namespace:
+        args = self.parse_args(argv)
+        if not (args.data or args.sample):
+            self.error("give --data the folder that docs/peers.md describes")
+        args.tables = choose("--tables", args.tables, self.tables)
+        return args
 
 
 def rows_of(name: str, data: Path | None) -> list[Row]:

@@ -36,7 +36,6 @@ from mdat.commands.plan import start
 from mdat.errors import one_line_errors
 from mdat.files.columns import Layout
 from mdat.files.labelling import Request, label_file
-from mdat.flags import Parser, add_data_flags, choose, path
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials
@@ -129,14 +128,8 @@ def table_of(runs: Sequence[Record]) -> list[list[str]]:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(__doc__)
-    add_data_flags(parser)
-    parser.add_argument("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
-    parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
-    args = parser.parse_args(argv)
-    if not (args.data or args.sample):
-        parser.error("give --data the folder that docs/peers.md describes")
-    plan, names = start(args), choose("--tables", args.tables, [*READERS])
+    args = public_tables.TablesParser(__doc__, [*READERS]).parse(argv)
+    plan, names = start(args), args.tables
     settings = {"experiment": "serving", "repeats": REPEATS, "rows": ROWS, "sample": plan.sample}
     folder = Folder(plan.out, settings)
 

@@ -16,7 +16,6 @@ from experiments.public_tables import READERS, Table
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import one_line_errors
-from mdat.flags import Parser, add_data_flags, choose, path
 from mdat.recipe.fit import fit
 from mdat.recipe.saved_model import Model
 from mdat.recipe.settings import DEFAULT
@@ -88,15 +87,10 @@ def table_of(runs: Sequence[Record]) -> list[list[str]]:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(__doc__)
-    add_data_flags(parser)
-    parser.add_argument("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(READERS)}")
+    parser = public_tables.TablesParser(__doc__, [*READERS])
     parser.add_argument("--dev-only", action="store_true", help="score development rows instead")
-    parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
-    args = parser.parse_args(argv)
-    if not (args.data or args.sample):
-        parser.error("give --data the folder that docs/peers.md describes")
-    plan, names = start(args), choose("--tables", args.tables, [*READERS])
+    args = parser.parse(argv)
+    plan, names = start(args), args.tables
     settings = {"experiment": "updating", "sample": plan.sample, "dev_only": plan.dev_only}
     folder = Folder(plan.out, settings | asdict(DEFAULT))
 
