@@ -14,7 +14,7 @@ import numpy as np
 from mdat.names import normalise
 
 # An n-gram's shape stands in the top three bits of its 32-bit hash.
-WORD, PAIR, TRIPLE, GAP, CHARACTERS = SHAPES = range(5)
+WORD, PAIR, TRIPLE, GAP, CHARACTERS = range(5)
 SHAPE_SHIFT = np.uint32(29)
 # Where a word n-gram's later words stand, counted from its first. Pairs with a gap catch
 # "not ... good"; gaps of one and of two words count as the same n-gram.
