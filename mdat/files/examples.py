@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mdat.align import align
@@ -110,6 +110,18 @@ class Examples:
         warnings += [None if layout.trained else checks.unused_text(sample, table.roles)]
         self.notes += [f"  {warning}" for warning in warnings if warning]
         return table
+
+    def remembered(self, layout: Layout) -> dict[str, str]:
+        """The columns read so far, as a model keeps them: --no-domain is remembered too."""
+        return self.columns | ({"domain": ""} if layout.columns.get("domain") == "" else {})
+
+    def read_test(self, path: Path, layout: Layout) -> None:
+        """Add a test file's rows, from the columns that the training files had."""
+        start, names = len(self.texts), self.domain_names.usual()
+        domain = str(names[0]) if len(names) == 1 else stem(path)
+        self.read(path, replace(layout, trained=self.remembered(layout)), domain).require("label")
+        if set(self.labels[start:]) == {UNLABELLED}:
+            raise UserError(f"{path}: no row has a label, so it cannot be the test set")
 
     def _check_columns(self, table: Table, start: int) -> None:
         where, labels = table.where, self.label_names.usual()

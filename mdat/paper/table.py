@@ -15,7 +15,6 @@ from mdat.errors import UserError, notice
 from mdat.fast.rows import Rows
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples
-from mdat.files.sources import stem
 from mdat.names import UNLABELLED, Value, canonical
 from mdat.paper.features import commonest_grams, count_grams, spaced
 from mdat.recipe.splits import Splits, hold_out
@@ -43,14 +42,10 @@ class Table:
 
     def __init__(self, files: Sequence[Path], layout: Layout, test: Path | None) -> None:
         self.examples = examples = read_examples(files, layout)
-        self.columns, self.header = dict(examples.columns), not layout.no_header
-        self.columns |= {"domain": ""} if layout.columns.get("domain") == "" else {}
-        own, names = len(examples.texts), examples.domain_names.usual()
+        self.columns, self.header = examples.remembered(layout), not layout.no_header
+        own = len(examples.texts)
         if test:
-            domain = str(names[0]) if len(names) == 1 else stem(test)
-            examples.read(test, replace(layout, trained=self.columns), domain).require("label")
-            if set(examples.labels[own:]) == {UNLABELLED}:
-                raise UserError(f"{test}: no row has a label, so it cannot be the test set")
+            examples.read_test(test, layout)
         notice(examples.describe())
         self.domains = [str(name) for name in examples.domain_names.usual()]
         self.domain_of, self.label_of = np.array(examples.domains), np.array(examples.labels)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ import numpy as np
 from mdat.errors import UserError
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples, sample_examples
-from mdat.files.sources import stem
 from mdat.names import UNLABELLED, normalise
 from mdat.recipe.splits import Splits, hold_out
 
@@ -45,8 +44,7 @@ class Corpus:
         # Labels and domains that only a test file has are numbered after these.
         self.labels = examples.label_names.usual()
         self.domains = [str(name) for name in examples.domain_names.usual()]
-        self.columns, self.header = dict(examples.columns), not layout.no_header
-        self.columns |= {"domain": ""} if layout.columns.get("domain") == "" else {}
+        self.columns, self.header = examples.remembered(layout), not layout.no_header
         if tables.test:
             self._add_test(tables.test, layout)
         self.scored_domains = self.domains + [
@@ -70,11 +68,8 @@ class Corpus:
 
     def _add_test(self, path: Path, layout: Layout) -> None:
         examples = self.examples
-        own, notes = len(examples.texts), len(examples.notes)
-        domain = self.domains[0] if len(self.domains) == 1 else stem(path)
-        examples.read(path, replace(layout, trained=self.columns), domain).require("label")
-        if set(examples.labels[own:]) == {UNLABELLED}:
-            raise UserError(f"{path}: no row has a label, so it cannot be the test set")
+        notes = len(examples.notes)
+        examples.read_test(path, layout)
         print("\n".join(examples.notes[notes:]))
         if new := examples.label_names.usual()[len(self.labels) :]:
             print(f"  labels that training lacks, which count as errors: {new}")
