@@ -16,11 +16,16 @@ class UserError(Exception):
     """A mistake in the flags, the files or the set-up. The message names the cause."""
 
 
+def some_of(names: Sequence[object], most: int = 20) -> str:
+    """The first names, for a message: "a, b and 3 more"."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
 def warn_of(what: str, names: Sequence[object]) -> None:
     """A warning that lists the first ten `names`, if there are any."""
     if names:
-        more = f" and {len(names) - 10} more" * (len(names) > 10)
-        notice(f"warning: {what}: {', '.join(map(repr, names[:10]))}{more}")
+        notice(f"warning: {what}: {some_of([repr(name) for name in names], 10)}")
 
 
 def notice(message: str) -> None:
