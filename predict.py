@@ -78,7 +78,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.report:
         from mdat.review.labelled import Scorer
 
-        scorer = Scorer(args.report, file, args.out, model.labels)
+        trained = model.domains + model.unlabelled_domains
+        scorer = Scorer(args.report, file, args.out, model.labels, trained, args.min_confidence)
         request = replace(request, answered=scorer.add)
     if file is None and sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"

@@ -355,5 +355,9 @@ def test_predict_reports_on_the_labelled_rows_with_numpy_alone(marked, tmp_path,
     assert page.rows["mistakes"][1][:2] == ["awful t.csv:3", "other"]
     assert "is the input" in refusal(predict.main, *flags[:3], flags[1])
     assert "ends in .html" in refusal(predict.main, *flags[:3], marked[0] / "model.json")
+    (tmp_path / "mine.html").write_text("<p>mine")
+    mine = *flags[:3], tmp_path / "mine.html", "--out", tmp_path / "o.csv"
+    assert "mdat did not write" in refusal(predict.main, *mine)
+    assert mine[3].read_text() == "<p>mine" and not mine[5].exists()
     save(flags[1], rows[2:])
     assert "needs labels" in refusal(predict.main, *flags)

@@ -6,8 +6,8 @@ from importlib import resources
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from mdat.errors import notice
-from mdat.review.markup import Markup, join, quoted, tag
+from mdat.errors import notice, some_of
+from mdat.review.markup import Markup, join, note, quoted, tag
 from mdat.storage import atomic_write
 
 REPORT = "report.html"
@@ -28,16 +28,20 @@ class Section(NamedTuple):
     body: Markup
 
 
-def write_page(path: Path, title: str, summary: str, sections: Sequence[Section]) -> None:
+def write_page(
+    path: Path, title: str, summary: str, sections: Sequence[Section], files: Sequence[str] = ()
+) -> None:
+    """`files` are the names of the tables that the page is about."""
     style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     menu = [tag("a", "", part.name, href=f"#{part.name.lower()}") for part in sections]
     heading = tag("p", "kicker", "mdat report"), tag("h1", "", quoted(title, 120))
+    origin = note("From ", quoted(some_of(files, 3), 400)) if files else None
     body = [tag("section", "", tag("h2", "", s.title), s.body, id=s.name.lower()) for s in sections]
     page = join(
         Markup(START + HEAD),
         tag("title", "", f"{title}: mdat report"),
         tag("style", "", Markup(style)),
-        tag("header", "", heading, tag("p", "", summary), tag("nav", "", menu)),
+        tag("header", "", heading, tag("p", "", summary), origin, tag("nav", "", menu)),
         tag("main", "", body),
         tag("footer", "", "This page quotes rows of the table. Share it as you would share them."),
     )

@@ -57,9 +57,10 @@ def _write_report(outcome: Outcome, path: Path) -> None:
             found = trained.transfer(), corpus.domain_of[trained.rows]
             parts.append(domains.worth(*found, labels, corpus.domains))
     files = [file.name for file in corpus.tables.files]
-    title = ", ".join(files[:3]) + f" and {len(files) - 3} more" * (len(files) > 3)
+    size = counted(len(corpus.labels), "class", "classes"), counted(len(corpus.domains), "domain")
+    title = " in ".join(size) if files else "The generated sample"
     parts += sections.details(answers)
-    write_page(path, title or "The generated sample", _describe(outcome), parts)
+    write_page(path, title, _describe(outcome), parts, files)
 
 
 def _own_labelled(outcome: Outcome) -> np.ndarray:
@@ -72,16 +73,15 @@ def _own_labelled(outcome: Outcome) -> np.ndarray:
 
 def _describe(outcome: Outcome) -> str:
     corpus, trained, rows, _, results = outcome
-    size = counted(len(corpus.labels), "class", "classes"), counted(len(corpus.domains), "domain")
-    start = "Nobody wrote these reviews. " * (not corpus.tables.files) + " in ".join(size)
+    start = "" if corpus.tables.files else "Nobody wrote these reviews. "
     if corpus.rounds:
         return (
-            f"{start}. Each of the {len(rows):,} labelled rows is scored by the one of "
+            f"{start}Each of the {len(rows):,} labelled rows is scored by the one of "
             f"{len(corpus.rounds)} models that never saw it. The saved model is fitted to them all."
         )
     kind = "development row" if results["split"] == "dev" else "test row"
     saved = "The saved model is refitted to all the rows." if trained.run.get("refitted") else ""
     return (
-        f"{start}. The scores are those of a model fitted to {len(trained.rows):,} labelled rows, "
+        f"{start}The scores are those of a model fitted to {len(trained.rows):,} labelled rows, "
         f"on {counted(len(rows), kind)} that it never saw. {saved or 'That is the saved model.'}"
     )
