@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Collection
 from functools import lru_cache
 
 Value = str | int | float | bool  # a label or a domain, as the user gave it
@@ -16,8 +17,26 @@ def normalise(text: str) -> str:
 
 @lru_cache(4096, typed=True)
 def canonical(value: Value) -> str:
-    """What two spellings of one label or domain share: `Positive` and `positive `, 1 and 1.0."""
+    """What two spellings of one label or domain share: `Positive` and `positive `, 1 and 1.0.
+
+    Turkish pairs the cases of i otherwise than English, so all four count as one letter. The
+    selectors that choose how an emoji is drawn do not count.
+    """
+    text = re.sub("[\ufe00-\ufe0f]", "", strict_canonical(value))
+    return text.replace("\u0131", "i").replace("i\u0307", "i")
+
+
+@lru_cache(4096, typed=True)
+def strict_canonical(value: Value) -> str:
+    """As `canonical`, but it tells Turkish i's and emoji styles apart, as some saved models do."""
     text = unicodedata.normalize("NFKC", str(value)).casefold().replace("\u200b", "")
     text = " ".join(text.replace("\u2212", "-").split())
     whole = re.fullmatch(r"(?:\+|(-))?(\d+)(?:\.0+|,00?)?", text)
     return (whole[1] or "") + whole[2] if whole else text
+
+
+def key_among(names: Collection[Value]) -> Callable[[Value], str]:
+    """How to look a name up among a saved model's: by `canonical`, unless that merges two."""
+    if len(set(map(canonical, names))) < len(set(map(strict_canonical, names))):
+        return strict_canonical
+    return canonical

@@ -143,6 +143,9 @@ def test_a_models_domain_column_is_not_taken_for_a_missing_label(read):
         (["1.1"], "1.10"),
         (["1"], "1,000"),
         ([True, "TRUE"], 1),
+        (["Ar\u0131za", "ARIZA"], "Araza"),
+        (["Şikayet", "ŞİKAYET"], "Sikayet"),
+        (["\u2764", "\u2764\ufe0f"], "\u2665"),
     ],
 )
 def test_spellings_of_one_label(same, other):

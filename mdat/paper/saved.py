@@ -10,7 +10,7 @@ import torch
 
 from mdat.corpora.tokens import encode
 from mdat.errors import UserError, notice
-from mdat.names import Value, canonical
+from mdat.names import Value, key_among, strict_canonical
 from mdat.paper.features import count_grams, spaced
 from mdat.runs.results import Record
 from mdat.runs.weights import load_weights
@@ -33,12 +33,13 @@ class PaperModel:
     """Has the `predict` of the model that `train.py` saves. A target's rows go to its own run."""
 
     def __init__(self, folder: Path, manifest: Record, device: str | torch.device = "cpu") -> None:
-        self.runs = {canonical(target): run for target, run in manifest["paper"].items()}
+        self._key = key_among([*manifest["domains"], *manifest["paper"]])
+        self.runs = {self._key(target): run for target, run in manifest["paper"].items()}
         every = (label for run in self.runs.values() for label in run["labels"])
-        self.labels: list[Value] = sorted(dict.fromkeys(every), key=canonical)
+        self.labels: list[Value] = sorted(dict.fromkeys(every), key=strict_canonical)
         self.domains, self.unlabelled_domains = [*map(str, manifest["domains"])], list[str]()
         self.columns, self.header = dict(manifest["columns"]), bool(manifest["header"])
-        self._names = {canonical(name): name for name in self.domains}
+        self._names = {self._key(name): name for name in self.domains}
         self._unseen: set[str] = set()
         self._load = cache(lambda name: _network(folder / f"{Path(name).name}.pt", device))
         self._load(self.runs[""]["name"])
@@ -55,7 +56,7 @@ class PaperModel:
         groups: dict[str, list[int]] = {}
         for row, (_, name) in enumerate(zip(texts, given, strict=True)):
             name = self.domains[0] if name is None and len(self.domains) == 1 else name
-            groups.setdefault("" if name is None else canonical(name), []).append(row)
+            groups.setdefault("" if name is None else self._key(name), []).append(row)
         if unseen := groups.keys() - self._names.keys() - self._unseen - {""}:
             self._unseen |= unseen
             names = ", ".join(map(repr, sorted(unseen)[:20]))

@@ -15,7 +15,7 @@ from mdat.errors import UserError, notice, warn_of
 from mdat.fast.rows import Rows
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples
-from mdat.names import UNLABELLED, Value, canonical
+from mdat.names import UNLABELLED, Value, strict_canonical
 from mdat.paper.features import commonest_grams, count_grams, spaced
 from mdat.recipe.splits import Splits, hold_out
 
@@ -72,7 +72,9 @@ class Table:
         splits = self._split(domains, seed, target)
         self._warn_of_gaps(splits, target)
         texts, names = self.examples.texts, self.examples.label_names.usual()
-        learnt = sorted(set(self.label_of[splits.train]), key=lambda label: canonical(names[label]))
+        learnt = sorted(
+            set(self.label_of[splits.train]), key=lambda label: strict_canonical(names[label])
+        )
         if len(learnt) < 2:
             raise UserError(f"the rows that train{f' for {target}' * bool(target)} have one class")
         numbers = {label: number for number, label in enumerate(learnt)}

@@ -21,7 +21,7 @@ import safetensors.numpy
 
 from mdat.errors import UserError, notice
 from mdat.files.columns import Layout
-from mdat.names import Value, canonical
+from mdat.names import Value, key_among
 from mdat.recipe.features import Vocabulary
 from mdat.recipe.inputs import is_frame, read_rows
 from mdat.recipe.linear import Linear, probabilities
@@ -83,9 +83,10 @@ class Model:
     def slots(self, names: Sequence[Value | None]) -> np.ndarray:
         """Each domain's place among `domains` and `unlabelled_domains`, from 1; 0 for a new one."""
         trained = self.domains + self.unlabelled_domains
-        known: dict[str | None, int] = {canonical(name): n for n, name in enumerate(trained, 1)}
+        key_of = key_among(trained)
+        known: dict[str | None, int] = {key_of(name): n for n, name in enumerate(trained, 1)}
         known[None] = int(len(known) == 1)
-        keys = [None if name is None else canonical(name) for name in names]
+        keys = [None if name is None else key_of(name) for name in names]
         unseen = {k: name for name, k in zip(names, keys, strict=True) if k not in known}
         new = [repr(str(name)) for key, name in unseen.items() if key not in self._warned]
         if new and len(self._warned) < NAMED:  # a column of ids must not flood the screen
