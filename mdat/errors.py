@@ -3,13 +3,19 @@
 import errno
 import io
 import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
 
 from mdat import ranks, start
+from mdat.align import printable
 
 LEFT_OUT = "torch", "sklearn", "scipy", "pooch", "filelock", "openpyxl"
+# torch has no one type for it: a RuntimeError's words tell, on a CPU, CUDA or MPS.
+NO_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|bad_alloc|STATUS_ALLOC_FAILED")
+BAR_MOVE = re.compile(r"\r|(\x1b\[A)+\Z")  # tqdm goes back to the line's start, or up
 
 
 class UserError(Exception):
@@ -30,19 +36,30 @@ def warn_of(what: str, names: Sequence[object]) -> None:
 
 def notice(message: str) -> None:
     """Tell the user something that is not a result."""
-    print(
-        f"rank {ranks.rank()}: {message}" if ranks.rank() else message, file=sys.stderr, flush=True
-    )
+    rank = f"rank {ranks.rank()}: " if ranks.rank() else ""
+    print(printable(f"{rank}{message}"), file=sys.stderr, flush=True)
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """Whether Python, numpy or torch could not get the memory that it asked for."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and bool(NO_MEMORY.search(str(error)))
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback."""
+    """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback.
+
+    Whatever is printed inside has its control characters spelt out, so names are safe to print.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         start.quit_on_interrupt(False)
-        with redirect_stdout(io.StringIO()) if ranks.rank() else nullcontext():  # one table in all
+        results: Any = io.StringIO() if ranks.rank() else _Results(sys.stdout)  # one table in all
+        notices: Any = sys.stderr and _Notices(sys.stderr)  # None, if it was closed
+        with redirect_stdout(results), redirect_stderr(notices):
             yield
         sys.stdout.flush()
     except (Exception, KeyboardInterrupt) as error:
@@ -60,7 +77,7 @@ def one_line_errors() -> Iterator[None]:
 def _ending(error: BaseException) -> tuple[int, str] | None:
     """The exit status and the message, unless it is a bug."""
     cause: BaseException | None = error
-    while cause:  # libraries wrap these two in errors of their own
+    while cause:  # libraries wrap these in errors of their own
         if isinstance(cause, KeyboardInterrupt):
             return (
                 130,
@@ -69,6 +86,10 @@ def _ending(error: BaseException) -> tuple[int, str] | None:
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
             place = f" at {cause.filename}" if cause.filename else ""
             return 2, f"error: the disk is full{place}; free some space, and repeat the command"
+        if out_of_memory(cause) and not isinstance(error, UserError):
+            if re.search("CUDA|CUBLAS|CUDNN|MPS", str(cause)):
+                return 2, "error: the GPU is out of memory; free some, or leave out --gpu"
+            return 2, "error: out of memory; free some, or use fewer rows or shorter texts"
         cause = cause.__context__
     if isinstance(error, BrokenPipeError):  # the reader of our output, such as `head`, has gone
         return 141, ""
@@ -77,3 +98,47 @@ def _ending(error: BaseException) -> tuple[int, str] | None:
     if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
         return 2, f"error: this needs {error.name}, which an install for serving leaves out"
     return (2, f"error: {error}") if isinstance(error, UserError | OSError) else None
+
+
+class _Printable:
+    """A text stream that writes no control characters, and is otherwise the one that it wraps."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._stream.write(self.shown(text))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def shown(self, text: str) -> str:
+        return printable(text)
+
+
+class _Notices(_Printable):
+    """Standard error, where progress bars may move the cursor."""
+
+    def shown(self, text: str) -> str:
+        end = move.end() if (move := BAR_MOVE.match(text)) else 0
+        return text[:end] + printable(text[end:])
+
+
+class _Results(_Printable):
+    """Standard output. Rows of data go to its `buffer`, which changes them only on a terminal."""
+
+    @property
+    def buffer(self) -> Any:
+        return _TerminalBytes(self._stream.buffer) if self._stream.isatty() else self._stream.buffer
+
+    def isatty(self) -> bool:
+        return False  # or libraries would colour their messages, and the codes would be spelt out
+
+
+class _TerminalBytes(_Printable):
+    def shown(self, text: Any) -> Any:
+        return printable(bytes(text).decode(errors="replace")).encode()

@@ -19,6 +19,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, description: str | None) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(description=description, formatter_class=formatter, allow_abbrev=False)
+        self.color = False  # Python 3.14's colours: a command prints no escape codes
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see --help)")
@@ -112,7 +113,7 @@ def passed_on(args: argparse.Namespace) -> list[str]:
     named = (
         f"--{name}={value}" for name in ("data", "gpu") if (value := vars(args)[name]) is not None
     )
-    return ["--sample"] * args.sample + [*named]
+    return ["--sample", *named] if args.sample else [*named]
 
 
 def choose(flag: str, given: Sequence[str] | None, options: Sequence[Any]) -> list:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from mdat.errors import UserError
+from mdat.errors import UserError, out_of_memory
 from mdat.storage import atomic_write, write_json
 
 FORMAT = 1
@@ -41,8 +41,9 @@ def read(path: Path, key: str) -> Record:
                 raise UserError(f"{path} is from a newer mdat (format {content['format']})")
             if isinstance(content["settings"], dict) and key in content:
                 return content
-        except DAMAGE:
-            pass
+        except DAMAGE as error:
+            if out_of_memory(error):
+                raise
     raise UserError(f"{path} is damaged, or is not mdat's file of {key}: restore or move it")
 
 
