@@ -5,6 +5,7 @@ import sys
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,9 +15,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from mdat.fast import compiled, first_layers, later_layers
-from mdat.fast.optimizers import Adam
+from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Rows
-from models import CNN, in_turn
+from models import CNN, SharedPrivateCNN, in_turn
 
 pytestmark = pytest.mark.skipif(
     sys.platform == "win32" or not shutil.which("cc"), reason="needs a C compiler"
@@ -25,14 +26,18 @@ WORDS = 30
 document = st.lists(st.integers(0, WORDS - 1), max_size=40)
 parts = st.lists(st.lists(document, min_size=1, max_size=4), min_size=1, max_size=3)
 find_library = compiled.library.__wrapped__
+OWN = torch.backends.cpu.get_cpu_capability()  # its build serves every other test too
+BUILDS = [
+    pytest.param(name, marks=() if name == OWN else pytest.mark.slow)
+    for name in ("DEFAULT", "AVX2", "AVX512")
+]
 
 
-@pytest.fixture(scope="module", params=["DEFAULT", "AVX2", "AVX512"])
+@pytest.fixture(scope="module", params=BUILDS)
 def instructions(request):
     """Each build that this CPU can run."""
     order = ["DEFAULT", *compiled.INSTRUCTIONS]
-    own = torch.backends.cpu.get_cpu_capability()
-    if order.index(request.param) > (order.index(own) if own in order else 0):
+    if order.index(request.param) > (order.index(OWN) if OWN in order else 0):
         pytest.skip(f"needs {request.param}")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("MDAT_COMPILE", raising=False)
@@ -150,16 +155,43 @@ def test_the_noise_is_left_to_a_torch_that_draws_it_in_another_way(instructions,
     assert not check()
 
 
-def test_a_build_is_kept_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):
-    good = find_library()._name
-    damaged = tmp_path / "kernels" / good.rpartition("/")[2]
-    with monkeypatch.context() as patch:
-        patch.setenv("CC", "no-such-compiler")
-        assert find_library()._name == good
-    damaged.parent.mkdir()
-    damaged.write_text("not a library")
+def test_a_build_is_kept_and_a_damaged_one_is_never_loaded(tmp_path, monkeypatch):
+    good = Path(find_library()._name)
+    monkeypatch.setenv("CC", "no-such-compiler")
+    assert find_library()._name == str(good)
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
-    assert find_library()._name == str(damaged)
+    monkeypatch.setattr(compiled, "_load", lambda path: pytest.fail(f"loaded {path}"))
+    (tmp_path / "kernels").mkdir()
+    whole = good.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole[:4096].ljust(len(whole), b"\0")):
+        (tmp_path / "kernels" / good.name).write_bytes(damaged)
+        assert find_library() is None
+
+
+@pytest.mark.slow
+def test_a_build_that_is_cut_short_is_made_again(tmp_path, monkeypatch):
+    good = Path(find_library()._name)
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels" / good.name).write_bytes(good.read_bytes()[:8000])
+    monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
+    assert Path(find_library()._name).stat().st_size == good.stat().st_size
+
+
+def test_a_steps_teams_of_threads_have_one_size(monkeypatch):
+    """libgomp ends the threads that a smaller team leaves out, and starts them for a larger."""
+    monkeypatch.delenv("MDAT_COMPILE", raising=False)
+    teams, run = set(), compiled.library().run
+
+    def watched(kernel, fields, jobs, parallel, threads):
+        teams.add(threads)
+        run(kernel, fields, jobs, None, threads)
+
+    monkeypatch.setattr(compiled.library(), "run", watched)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 24)
+    model = SharedPrivateCNN("ab", torch.randn(WORDS, 6), (3, 4), 7, 8, 4, 0.4)
+    logits = model(Rows.from_lists([[1, 2, 3], [4]]), {"a": 1, "b": 1})
+    descend(Adam(model.parameters(), 0.01), logits.sum())
+    assert teams - {1} == {24}  # one thread makes no team
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -68,14 +68,19 @@ def word2vec(corpus: Rows, vocabulary: Sequence[str], changes: dict | None = Non
     options = WORD2VEC | (changes or {})
     key = hashlib.sha256(json.dumps([options, vocabulary, corpus.digest()]).encode()).hexdigest()
     path = cache_folder() / "word2vec" / f"{key[:24]}.npy"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):  # a second process waits for the first one's result
-        with suppress(FileNotFoundError, ValueError, EOFError):  # absent or damaged
+    with ExitStack() as held:
+        with suppress(OSError):  # a read-only cache takes no lock, and may have them all the same
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path.with_suffix(".lock")))  # waits for another's result
+        with suppress(OSError, ValueError, EOFError):  # absent or damaged
             return _unit_length(np.load(path))
         notice(f"Training word2vec on {len(corpus.ids):,} tokens, once; kept in {path.parent}.")
         vectors = _skip_gram(corpus, vocabulary, options)
-        with atomic_write(path) as file:
-            np.save(file, vectors)
+        try:
+            with atomic_write(path) as file:
+                np.save(file, vectors)
+        except OSError as error:
+            notice(f"Note: the vectors could not be kept, so the next run trains again: {error}")
     return _unit_length(vectors)
 
 

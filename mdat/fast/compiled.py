@@ -39,7 +39,8 @@ def run(kernel: str, jobs: int, *arguments: Argument) -> None:
     """Do a kernel's jobs on torch's threads. The arguments are the fields of its struct."""
     built, fields = library(), struct(arguments)
     assert built is not None
-    threads = min(torch.get_num_threads(), jobs)
+    # All of them, or none: libgomp ends the threads that a smaller team leaves out.
+    threads = torch.get_num_threads() if jobs > 1 else 1
     built.run(getattr(built, kernel), fields.ctypes.data, jobs, _torchs_threads(), threads)
 
 
@@ -73,15 +74,16 @@ def library() -> ctypes.CDLL | None:
     sources = sorted(Path(__file__).parent.glob("*.[ch]"))
     system = sys.platform, platform.machine(), platform.libc_ver()
     key = hashlib.sha256(repr([system, flags, *map(Path.read_bytes, sources)]).encode())
-    path = (cache_folder() / "kernels" / f"{key.hexdigest()[:24]}.so").absolute()
-    with suppress(OSError):  # absent or damaged
-        return _load(path)
+    stem = (cache_folder() / "kernels" / key.hexdigest()[:24]).absolute()
+    with suppress(OSError):
+        for path in sorted(stem.parent.glob(f"{stem.name}-*.so")):
+            if path == _named(stem, path.read_bytes()):
+                return _load(path)
     compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
     if not shutil.which(compiler[0]):
         return None
     try:
-        _build([*compiler, *flags], sources, path)
-        return _load(path)
+        return _load(_build([*compiler, *flags], sources, stem))
     except (OSError, subprocess.CalledProcessError) as error:
         said = getattr(error, "stderr", "").strip() or str(error)
         cause = next((line for line in said.splitlines() if "error" in line), said.splitlines()[0])
@@ -89,16 +91,23 @@ def library() -> ctypes.CDLL | None:
         return None
 
 
-def _build(command: list[str], sources: list[Path], path: Path) -> None:
+def _named(stem: Path, content: bytes) -> Path:
+    """A build's name holds its checksum: loading a damaged library can kill the process."""
+    return stem.with_name(f"{stem.name}-{hashlib.sha256(content).hexdigest()[:16]}.so")
+
+
+def _build(command: list[str], sources: list[Path], stem: Path) -> Path:
     """Processes that build at once each write a whole file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    stem.parent.mkdir(parents=True, exist_ok=True)
     whole = "".join(f'#include "{source.name}"\n' for source in sources if source.suffix == ".c")
     with tempfile.TemporaryDirectory() as scratch:
-        made = Path(scratch, path.name)
+        made = Path(scratch, "kernels.so")
         command = [*command, f"-I{sources[0].parent}", "-o", str(made), "-x", "c", "-", "-lm"]
         subprocess.run(command, input=whole, capture_output=True, errors="replace", check=True)
-        with atomic_write(path) as file:
-            file.write(made.read_bytes())
+        content = made.read_bytes()
+    with atomic_write(path := _named(stem, content)) as file:
+        file.write(content)
+    return path
 
 
 def _load(path: Path) -> ctypes.CDLL:
