@@ -101,6 +101,18 @@ def test_a_prediction_does_not_depend_on_the_other_rows(kind, documents):
     assert_close(together, torch.cat(alone))
 
 
+@given(documents)
+@example([[], [4] * 40, [], [9] * 11, [1, 2]])
+def test_the_gpus_batches_by_tokens_give_the_cpus_figures(documents):
+    model, rows = build("cnn", documents)
+    sizes = {"b": 1, "a": len(rows) - 1}
+    expected = model(rows, sizes)
+    with pytest.MonkeyPatch.context() as patch, torch.no_grad():
+        patch.setattr(stacked, "suits", lambda _: True)
+        patch.setattr(stacked, "PREDICT_TOKENS", 24)
+        assert_close(model(rows, sizes), expected)
+
+
 def test_prediction_covers_every_row_of_a_large_or_empty_set():
     model, rows = build("cnn", [[i % WORDS, i % 7] for i in range(600)])
     assert_close(model.predict(rows, "b"), model(rows, {"b": 600}).softmax(1).float())

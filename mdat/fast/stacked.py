@@ -4,7 +4,7 @@ A batch of 8 leaves a GPU idle between launches. Nothing here waits for the GPU,
 follows from the rows' lengths, which stay on the host.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from mdat.fast.rows import BLANK, Rows, offsets_of, ranges, upload
 
 LENGTH_STEP = 1024  # cuDNN makes a new plan for each shape of a convolution, so lengths are rounded
+PREDICT_TOKENS = 1 << 16  # convolved at once in prediction; a token takes about 8 KB
 
 
 def suits(tensor: Tensor) -> bool:
@@ -52,12 +53,42 @@ def bags(parts: Sequence[Rows], weights: Sequence[Tensor]) -> tuple[Rows, Tensor
 
 
 def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Sequence[int]) -> Tensor:
-    """`first_layers.convolve_max` as a grouped convolution, with a run of text for each part."""
+    """`first_layers.convolve_max` as a grouped convolution, with a run of text for each part.
+
+    In prediction, texts of any length come many at a time, so they are taken in batches.
+    """
+    if torch.is_grad_enabled() or len(parts) * run_length(parts, widths) <= PREDICT_TOKENS:
+        return _convolve_max(parts, weights, widths)
+    best = [
+        _convolve_max([batch], [weight], widths)
+        for part, weight in zip(parts, weights, strict=True)
+        for batch in _batches(part, widths)
+    ]
+    return torch.cat(best)
+
+
+def _batches(rows: Rows, widths: Sequence[int]) -> Iterator[Rows]:
+    """As many rows at a time as fit in PREDICT_TOKENS. A longer row is a batch of its own."""
+    bounds, start = _bounds(rows, widths), 0
+    while start < len(rows):
+        fitting = int(bounds.searchsorted(bounds[start] + PREDICT_TOKENS, "right")) - 1
+        stop = max(fitting, start + 1)
+        yield rows.span(start, stop)
+        start = stop
+
+
+def _bounds(rows: Rows, widths: Sequence[int]) -> np.ndarray:
+    """Where each document starts in a run. Blanks stand between them, so no window sees two."""
+    return offsets_of(np.maximum(rows.lengths, 1) + max(widths) - 1)
+
+
+def _convolve_max(
+    parts: Sequence[Rows], weights: Sequence[Tensor], widths: Sequence[int]
+) -> Tensor:
     vectors, rows, groups = parts[0].vectors, Rows.join(parts), len(parts)
     assert vectors is not None
     windows = np.maximum(rows.lengths, 1)
-    # Blanks stand between the documents, so that no window sees two.
-    bounds = [offsets_of(np.maximum(part.lengths, 1) + max(widths) - 1) for part in parts]
+    bounds = [_bounds(part, widths) for part in parts]
     size = run_length(parts, widths)
     starts = np.concatenate([run[:-1] + group * size for group, run in enumerate(bounds)])
     indices = ranges(starts, rows.lengths), ranges(starts, windows), offsets_of(windows)[:-1]
@@ -75,7 +106,7 @@ def convolve_max(parts: Sequence[Rows], weights: Sequence[Tensor], widths: Seque
 
 def run_length(parts: Sequence[Rows], widths: Sequence[int]) -> int:
     """The length of the convolution's input: room for the longest part, rounded up."""
-    longest = max(int((np.maximum(part.lengths, 1) + max(widths) - 1).sum()) for part in parts)
+    longest = max(int(_bounds(part, widths)[-1]) for part in parts)
     return -(-longest // LENGTH_STEP) * LENGTH_STEP
 
 
