@@ -1,6 +1,7 @@
 """A command's first import: Ctrl-C during the slow imports after it ends in one line.
 
-It acts only when the importer is the program being run. `one_line_errors` then takes over.
+It acts only when the program being run has the line `import mdat.start`, or is a study, and so
+not in a user's program that imports a command. `one_line_errors` then takes over.
 """
 
 import os
@@ -23,14 +24,15 @@ def quit_on_interrupt(on: bool) -> None:
         signal.signal(signal.SIGINT, _quit if on else usual)
 
 
-def _imported_by_a_command() -> bool:
-    frame = sys._getframe(2)
-    while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
-        frame = frame.f_back
-    name = frame.f_globals.get("__name__")
-    starting = sys.argv[:1] == ["-m"] and any(a.startswith(f"{name}.") for a in sys.orig_argv)
-    return name == "__main__" or (name == "experiments" and starting)
+def _a_command_is_starting() -> bool:
+    if sys.argv[:1] == ["-m"]:  # as it is while `python -m` imports the module's package
+        return sys.orig_argv[-len(sys.argv)].removeprefix("-m").startswith("experiments.")
+    program = getattr(sys.modules.get("__main__"), "__file__", None)
+    if not (program and os.path.isfile(program)):
+        return False
+    with open(program, "rb") as source:
+        return any(line.split()[:2] == [b"import", b"mdat.start"] for line in source)
 
 
-if _imported_by_a_command():
+if _a_command_is_starting():
     quit_on_interrupt(True)

@@ -25,6 +25,7 @@ def run(folder, *arguments):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[-1])
 def test_ctrl_c_during_imports_is_one_line(command, tmp_path):
     for slow in ("argparse", "torch", "numpy"):
@@ -33,17 +34,20 @@ def test_ctrl_c_during_imports_is_one_line(command, tmp_path):
     assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
         "import predict",
         "import experiments",
-        "import mdat.start, mdat.errors as e; e.one_line_errors()(print)()",
+        "import mdat.start\nimport mdat.errors as e; e.one_line_errors()(print)()",
     ],
 )
 def test_ctrl_c_is_left_alone_in_a_users_program_and_once_a_command_runs(code, tmp_path):
     check = "import signal as s; assert s.getsignal(s.SIGINT) is s.default_int_handler"
-    assert run(tmp_path, "-c", f"{code}; {check}").returncode == 0
+    (tmp_path / "train.py").write_text(f"import sys; sys.path[0] = ''\n{code}\n{check}")
+    assert run(tmp_path, tmp_path / "train.py").returncode == 0
+    assert run(tmp_path, "-c", f"{code}\n{check}").returncode == 0
 
 
 def test_without_gensim_the_message_names_the_pythons_that_have_it(monkeypatch, refusal, tmp_path):
