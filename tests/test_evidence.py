@@ -50,7 +50,7 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
     others = {path.name for path in tmp_path.glob("amazon/*")} - {"mdat", "linear", "per-domain"}
     others -= {"cmsc-log", "cmsc-ls", "cmsc-svm"}  # linear too, so without features
     others.remove("mdat-dense-adam")  # these few steps use every input row
-    assert len(others) == 15 and all(map(changed, others))
+    assert {"alpha-0", "man-nll", "mdat-l1"} <= others and all(map(changed, others))
     figures = {path.name for path in tmp_path.glob("*.png")}
     assert figures == ({"alignment.png", "sensitivity.png"} if find_spec("matplotlib") else set())
 

@@ -13,7 +13,8 @@ def prefix_imports(source: str, names: set[str]) -> str:
     """The source, with every import of one of these top-level modules taken from `mdat`."""
 
     def rewritten(alias: ast.alias) -> str:
-        return "from mdat " * (alias.name in names) + f"import {ast.unparse(alias)}"
+        statement = f"import {ast.unparse(alias)}"
+        return f"from mdat {statement}" if alias.name in names else statement
 
     lines = source.encode().splitlines(keepends=True)  # a node's columns count bytes
     imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]

@@ -63,8 +63,10 @@ class Adam(torch.optim.Adam):
         """The state that torch's fused Adam would make."""
         if not (state := self.state[parameter]):
             state["step"] = parameter.new_zeros((), dtype=torch.float32)
-            for name in ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]:
-                state[name] = torch.zeros_like(parameter)
+            state["exp_avg"] = torch.zeros_like(parameter)
+            state["exp_avg_sq"] = torch.zeros_like(parameter)
+            if group["amsgrad"]:
+                state["max_exp_avg_sq"] = torch.zeros_like(parameter)
 
     def _suits_kernel(self, parameter: Any, group: dict) -> bool:
         state, gradient = self.state[parameter], parameter.grad

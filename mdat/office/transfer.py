@@ -144,7 +144,8 @@ def run_transfers(
     summary = report.summarise(folder.runs, folder.domains)
     if summary["average"] is not None:
         source = f"frozen {choice.encoder}" if choice.encoder else "pixels"
-        source += " of generated images" * plan.sample
+        if plan.sample:
+            source += " of generated images"
         print(f"Target accuracy in percent, over {len(folder.runs)} run(s), on {source}")
         cited = {} if choice.folders or plan.sample else slides
         print(report.table(summary, cited, "slides"))

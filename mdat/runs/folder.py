@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from torch import nn
 
 from mdat import ranks
-from mdat.errors import UserError
+from mdat.errors import UserError, some_of
 from mdat.runs.report import summarise
 from mdat.runs.results import Record, current, read, write
 
@@ -135,9 +135,8 @@ class Folder:
                 "that folder, or pass another --out"
             )
         if changes:
-            more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
             raise UserError(
-                f"{self.path} holds runs with other settings ({'; '.join(changes[:3])}{more}): "
+                f"{self.path} holds runs with other settings ({some_of(changes, 3)}): "
                 "use those, delete that folder, or pass another --out"
             )
         return content

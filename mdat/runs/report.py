@@ -52,7 +52,9 @@ def table(summary: Mapping[str, Any], paper: Mapping[str, float], source: str = 
         del cited["average"]  # it is over other domains than ours
 
     headings = HEADINGS | ({"accuracy": "ours"} if "source_only_accuracy" in scores else {})
-    lines = [["domain", *(headings[score] for score in scores), *([source, "gap"] * bool(cited))]]
+    lines = [["domain", *(headings[score] for score in scores)]]
+    if cited:
+        lines[0] += [source, "gap"]
     for name, values in (summary["domains"] | {"average": overall}).items():
         line = [name, *(cell(values, score) for score in scores)]
         if name in cited:

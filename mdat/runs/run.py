@@ -59,7 +59,7 @@ class Run(Epochs, Generic[S]):
 
     def _note_code(self, *parts: Part) -> None:
         layers = [type(m) for part in parts if isinstance(part, nn.Module) for m in part.modules()]
-        self.code = code_hash([*self.defined_by, classification_loss, *layers])
+        self.code = _training_hash(self.defined_by, layers)
         if others := [r["name"] for r in self.folder.runs if r.get("code", self.code) != self.code]:
             notice(
                 f"{self.name}: the code of the model or the loss has changed since {others[-1]}."
@@ -70,6 +70,11 @@ class Run(Epochs, Generic[S]):
         target = str(self.dataset.variant.get("target", ""))
         splits = self.dataset.dev.items()
         return {d: score(model, target or d, split)["accuracy"] for d, split in splits}
+
+
+def _training_hash(functions: Sequence[Callable], layers: Sequence[type]) -> str:
+    """What `results.json` records of the code: the loop's, the layers' and the losses' files."""
+    return code_hash([*functions, *layers, classification_loss])
 
 
 def run_script(
@@ -85,7 +90,7 @@ def run_script(
     recorded = {"experiment": name, **settings.record(), "domains": domains, "seed": plan.seeds[0]}
     folder = plan.folder(plan.out, recorded | plan.record(datasets[0].digest), domains)
     # Unlike a run's own hash, this needs no model, so it can be held against finished runs.
-    script = code_hash([*functions_of(train), classification_loss, SharedPrivate])
+    script = _training_hash(functions_of(train), [SharedPrivate])
 
     def complete(dataset: Dataset, name: str, seed: int) -> Record:
         run = Run(dataset, settings, seed, folder, plan.device)

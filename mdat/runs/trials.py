@@ -34,7 +34,8 @@ class Plan:
 
     def folder(self, path: Path | None, settings: Record, domains: Sequence[str]) -> Folder:
         """A GPU has only dense Adam, so it may add to a folder that was begun with either."""
-        return Folder(path, settings, domains, free=["dense_adam"] * (self.device.type != "cpu"))
+        free = [] if self.device.type == "cpu" else ["dense_adam"]
+        return Folder(path, settings, domains, free)
 
 
 class Experiment(NamedTuple):
