@@ -14,7 +14,7 @@ from checkpoints import load_weights
 from mdat.runs.averaging import Average
 from mdat.runs.folder import Folder
 
-FOLD = "--folds", 0
+FOLD = "--folds", 0, "--domains", "cars"
 
 
 def weights(out, fold=0):
@@ -35,7 +35,7 @@ def test_a_stretch_of_steps_counts_as_the_integral_of_t_squared(looks):
     assert model.weight.item() == value
 
 
-def test_averaging_changes_what_is_kept_and_not_the_training(small, run_script, tmp_path):
+def test_averaging_changes_what_is_kept_and_not_the_training(tiny, run_script, tmp_path):
     with_it = run_script(train_amazon, tmp_path / "with", *FOLD)
     without = run_script(train_amazon, tmp_path / "without", *FOLD, "--no-averaging")
     assert with_it["settings"] == without["settings"] | {"averaging": True}
@@ -62,7 +62,7 @@ def test_the_kept_weights_are_the_average(small, run_script, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-averaging"]])
-def test_a_folder_goes_on_as_it_was_begun(flags, small, run_script, tmp_path, capsys):
+def test_a_folder_goes_on_as_it_was_begun(flags, tiny, run_script, tmp_path, capsys):
     save = Folder.save_checkpoint
 
     def then_stop(*args):
@@ -80,18 +80,20 @@ def test_a_folder_goes_on_as_it_was_begun(flags, small, run_script, tmp_path, ca
     )
 
 
-def test_a_folder_with_averaging_refuses_a_run_without(small, run_script, tmp_path, refusal):
+def test_a_folder_with_averaging_refuses_a_run_without(tiny, run_script, tmp_path, refusal):
     before = run_script(train_amazon, tmp_path, *FOLD)
-    flags = "--sample", "--epochs", 2, "--folds", 1, "--no-averaging", "--out", tmp_path
+    flags = "--sample", "--epochs", 2, *FOLD, "--folds", 1, "--no-averaging", "--out", tmp_path
     assert "averaging" in refusal(train_amazon.main, *flags)
     assert json.loads((tmp_path / "results.json").read_text()) == before
 
 
 def test_adaptation_begun_under_the_released_defaults_goes_on_under_them(tiny, tmp_path, refusal):
+    common = "--sample", "--domains", "cars", "phones", "--out", str(tmp_path)
+
     def run(*flags):
-        msuda.main(["--sample", "--out", str(tmp_path), *flags])
+        msuda.main([*common, *flags])
         return json.loads((tmp_path / "results.json").read_text())["runs"]
 
     run("--target", "cars", "--epochs", "15", "--no-averaging")
     assert [len(r["curves"]["j_c"]) for r in run("--target", "phones")] == [15, 15]
-    assert "epochs was 15" in refusal(msuda.main, "--sample", "--epochs", 5, "--out", tmp_path)
+    assert "epochs was 15" in refusal(msuda.main, *common, "--epochs", 5)

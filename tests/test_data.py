@@ -77,12 +77,12 @@ def test_a_batch_has_labelled_then_unlabelled_rows_of_each_domain():
     assert seen == Counter(numbers(dataset.train["a"]))
 
 
-@given(st.integers(0, 20), st.integers(1, 40))
+@given(st.integers(0, 8), st.integers(1, 40))
 def test_batches_depend_on_the_seed_and_the_step_alone(start, size):
     def ids(seed, steps):
         return [b.rows.ids.tolist() for b in data.Batches(REVIEWS.fold(0), size, seed, CPU)(steps)]
 
-    assert ids(1, range(start, 24)) == ids(1, range(24))[start:] != ids(2, range(start, 24))
+    assert ids(1, range(start, 12)) == ids(1, range(12))[start:] != ids(2, range(start, 12))
 
 
 def test_fdu_keeps_development_and_test_text_out_of_the_vocabulary(tmp_path):

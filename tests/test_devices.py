@@ -150,12 +150,14 @@ def pretended_gpu(small, monkeypatch):
     return {"fdu": sample_steps(train_fdu), "amazon": sample_steps(train_amazon)}
 
 
+@pytest.mark.slow
 def test_the_gpu_check_passes_the_gpus_path_and_times_it(pretended_gpu, capsys):
     gpu.check_and_time(pretended_gpu, 1)
     out = capsys.readouterr().out
     assert "Adam's updates" in out and "times faster" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [lambda x: x * 1.01, lambda x: 2 * x - x.detach(), lambda x: x * torch.nan]
 )

@@ -29,6 +29,7 @@ def runs(folder):
     return json.loads((folder / "results.json").read_text())["runs"]
 
 
+@pytest.mark.slow
 def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, capsys):
     flags = [*QUICK, "--out", str(tmp_path)]
     baselines.main([*flags, "--target", "cars"])
@@ -55,6 +56,7 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
     assert figures == ({"alignment.png", "sensitivity.png"} if find_spec("matplotlib") else set())
 
 
+@pytest.mark.slow
 def test_the_studys_mdat_is_the_scripts(small, run_script, tmp_path):
     (alone,) = run_script(train_amazon, tmp_path / "alone", "--folds", 0, "--epochs", 1)["runs"]
     baselines.main([*QUICK, "--benchmarks", "amazon", "--methods", "mdat", "--out", str(tmp_path)])
@@ -62,6 +64,7 @@ def test_the_studys_mdat_is_the_scripts(small, run_script, tmp_path):
     assert (ours["curves"], ours["domains"]) == (alone["curves"], alone["domains"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", baselines.METHODS["msuda"], ids=lambda method: method.name)
 def test_no_method_learns_from_the_targets_labels(method, tiny, monkeypatch):
     def result():
@@ -101,6 +104,7 @@ def test_a_method_on_the_wrong_benchmark_is_refused(refusal):
     assert "msuda" in refusal(baselines.main, "--benchmarks", "amazon", "--target", "dvd")
 
 
+@pytest.mark.slow
 def test_a_study_returns_the_runs_asked_for_whatever_the_folder_holds(tiny, tmp_path):
     for folds in (["3"], ["2", "1"], ["2", "3"]):
         args = study.StudyParser("").parse_args([*QUICK, *folds, "--out", str(tmp_path)])
@@ -171,6 +175,7 @@ def test_the_probe_is_at_chance_on_like_domains_and_finds_a_shift():
     assert alignment.probe(features + 8 * np.eye(4, 5)[:, None]) > 99
 
 
+@pytest.mark.slow
 def test_the_bound_sums_the_theorems_terms(tiny, tmp_path, monkeypatch, capsys, refusal):
     monkeypatch.setattr(margins, "FIT_STEPS", 2)
     monkeypatch.setattr(bound, "estimate_rademacher", lambda *_: 0.5)

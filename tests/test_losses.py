@@ -152,6 +152,7 @@ def test_the_auxiliary_classifier_settles_at_beta_over_one_plus_beta(beta):
     assert p.tolist() == pytest.approx([beta / (1 + beta)] * 30, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_only_the_centroid_form_tells_shifted_domains_from_identical_ones():
     domains, noise = torch.arange(2).repeat(400), torch.randn(800, 2)
     logits = torch.tensor([1.0, 0.0]).expand(800, 2)

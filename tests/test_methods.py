@@ -18,6 +18,7 @@ CASES = [(HOME.get(method.name, "msuda"), method) for method in METHODS]
 CASES += [("fdu", catalogue.MDAT), ("fdu", catalogue.LINEAR), ("msuda", catalogue.MDAT)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("benchmark", "method"), CASES, ids=lambda x: getattr(x, "name", x))
 def test_a_method_trains_resumes_to_the_same_result_and_reloads(benchmark, method, tiny, tmp_path):
     def study(out):

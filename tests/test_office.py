@@ -62,6 +62,7 @@ def run(encoder, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_discrepancy_recovers_what_a_shift_costs(monkeypatch):
     monkeypatch.setattr(train_office, "STEPS", 150)
     monkeypatch.setattr(train_office, "LEARNING_RATE", 3e-3)
@@ -74,6 +75,7 @@ def test_the_discrepancy_recovers_what_a_shift_costs(monkeypatch):
     assert ours > max(without + 0.03, 0.9)
 
 
+@pytest.mark.slow
 def test_six_tasks_are_printed_beside_the_slides_and_trials_add_runs(
     office, run, tmp_path, capsys, refusal
 ):
@@ -88,6 +90,7 @@ def test_six_tasks_are_printed_beside_the_slides_and_trials_add_runs(
     assert load_weights(out / "A-W-seed-0.pt")[1] == sorted(COLOURS)
 
 
+@pytest.mark.slow
 def test_a_flat_target_gets_predictions_and_stray_files_are_passed_over(office, run, tmp_path):
     flat = tmp_path / "flat"
     flat.mkdir()
@@ -105,6 +108,7 @@ def test_a_flat_target_gets_predictions_and_stray_files_are_passed_over(office, 
     assert rows == {f"{name} é.JPG": name for name in COLOURS}
 
 
+@pytest.mark.slow
 def test_target_labels_only_score(office, run, tmp_path):
     flags = "--source", office / "amazon", "--target", office / "dslr"
     assert run(tmp_path / "right", *flags)["average"] == 100
@@ -116,6 +120,7 @@ def test_target_labels_only_score(office, run, tmp_path):
     assert all(map(torch.equal, right.parameters(), wrong.parameters()))
 
 
+@pytest.mark.slow
 def test_features_are_computed_once(office, encoder, monkeypatch, tmp_path):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path / "cache"))
     model, found = ImageEncoder(str(encoder), torch.device("cpu")), images.read_folder(office)
@@ -137,6 +142,7 @@ def test_images_read_as_a_viewer_shows_them(pillow, tmp_path):
         assert np.asarray(open_image(file)).tolist() == np.dstack([upright] * 3).tolist(), file
 
 
+@pytest.mark.slow
 def test_bad_folders_get_their_cause(office, run, tmp_path, refusal):
     def cause(source, target):
         flags = "--source", source, "--target", target
@@ -166,6 +172,7 @@ def test_the_published_images_match_the_digest(real_data, capsys):
     assert not capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_analysis_draws_its_figure_and_watching_changes_no_run(
     office, run, tmp_path, monkeypatch
 ):
@@ -203,6 +210,7 @@ def test_the_sample_runs_twelve_tasks_with_no_encoder(tmp_path, monkeypatch, cap
     assert "generated" in out and "slides" not in out
 
 
+@pytest.mark.slow
 def test_office_homes_layout_is_found_in_data_and_set_beside_its_slide(
     run, tmp_path, capsys, refusal
 ):

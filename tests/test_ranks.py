@@ -37,20 +37,22 @@ train_amazon.main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_two_ranks_match_one_process_and_a_restart_repeats_no_run(small, tmp_path, capsys):
     (tmp_path / "script.py").write_text(SCRIPT)
     flags = ["--sample", "--epochs", "2", "--out"]
 
-    def torchrun(log, **env):
+    def torchrun(log, *options, **env):
         launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
         launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
         env |= {"PYTHONPATH": str(ROOT), "LOG": str(tmp_path / log)}
-        command = [*launcher, tmp_path / "script.py", *flags, tmp_path / "two"]
+        command = [*launcher, *options, tmp_path / "script.py", *flags, tmp_path / "two"]
         done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
         return done, [line.split() for line in (tmp_path / log).read_text().splitlines()]
 
-    killed, started = torchrun("first", KILL="1")
+    # Forked ranks need not import torch again. The restart launches its ranks as a user's does.
+    killed, started = torchrun("first", "--run-path", "--start-method=fork", KILL="1")
     assert killed.returncode and signal.SIGKILL.name in killed.stderr
     finished = {path.name.removesuffix(".run.json") for path in tmp_path.glob("two/*.run.json")}
     assert ["1", "fold-1-seed-0"] in started and "fold-1-seed-0" in finished

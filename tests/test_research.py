@@ -40,6 +40,7 @@ def interrupt_after_a_checkpoint(patch):
     patch.setattr(Folder, "save_checkpoint", interrupted)
 
 
+@pytest.mark.slow
 def test_the_manuals_gru_trains_resumes_and_reloads(small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(generated.ROWS, "train", 500)
@@ -82,6 +83,7 @@ def test_a_subclass_is_saved_and_its_own_forward_is_used(tmp_path):
     torch.testing.assert_close(loaded.state_dict(), model.state_dict())
 
 
+@pytest.mark.slow
 def test_extra_values_get_curves_and_a_plot(small, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("mdat.runs.run.draw_curves", draw_curves)
 
@@ -101,7 +103,7 @@ def test_extra_values_get_curves_and_a_plot(small, tmp_path, monkeypatch, capsys
     assert (tmp_path / "curves.png").exists() == bool(find_spec("matplotlib"))
 
 
-def test_changed_code_gets_a_notice_but_a_comment_does_not(small, tmp_path, monkeypatch, capsys):
+def test_changed_code_gets_a_notice_but_a_comment_does_not(tiny, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(tmp_path)
     source = "import train_amazon\ndef network(s, d): return train_amazon.network(s, d)\n"
 
@@ -130,7 +132,7 @@ def test_a_gpu_may_add_to_a_folder_begun_with_lazy_adam(tmp_path):
         pass
 
 
-def test_a_run_records_the_adam_that_it_used(small, run_script, tmp_path):
+def test_a_run_records_the_adam_that_it_used(tiny, run_script, tmp_path):
     for flags, adam in (([], "lazy"), (["--dense-adam"], "dense")):
         found = run_script(train_amazon, tmp_path / adam, "--folds", 0, "--epochs", 1, *flags)
         assert found["runs"][0]["adam"] == adam

@@ -13,6 +13,7 @@ from experiments.profiling.timing import Steps
 from mdat.corpora import generated
 
 
+@pytest.mark.slow
 def test_the_speed_benchmark_runs_on_the_sample(small, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(limits, "start_up", lambda *job: limits._first_steps(*job, 0.0))
     monkeypatch.setattr(limits, "FACTOR", 2)

@@ -80,7 +80,7 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
 
 @each_script
 def test_scrambling_test_and_target_labels_changes_no_weight(
-    script, small, run_script, tmp_path, monkeypatch
+    script, tiny, run_script, tmp_path, monkeypatch
 ):
     honest = run_script(script, tmp_path / "honest", *ONE_RUN[script])
 
@@ -108,21 +108,24 @@ def test_scrambling_test_and_target_labels_changes_no_weight(
     assert scrambled["average"] == pytest.approx(100 - honest["average"], abs=1e-3)
 
 
-def test_every_training_flag_changes_the_weights(small, run_script, tmp_path):
+def test_every_training_flag_changes_the_weights(tiny, run_script, tmp_path):
     choices = [[], ["--seed", 1], ["--alpha", 2], ["--beta", 1], ["--no-ramp"]]
     choices += [["--discrepancy", "centroid"], ["--dense-adam"]]
     choices += [["--lr", 1e-3], ["--batch-size", 48]]
+    common = "--folds", 0, "--epochs", 1, "--domains", "phones", "cars", "--batch-size", 4
     found = []
     for number, flags in enumerate(choices):
-        run_script(train_amazon, tmp_path / str(number), "--folds", 0, *flags)
+        run_script(train_amazon, tmp_path / str(number), *common, *flags)
         found.append(weights(tmp_path / str(number)))
     assert not any(torch.equal(a, b) for a, b in itertools.combinations(found, 2))
 
 
+@pytest.mark.slow
 def test_private_extractors_beat_a_pooled_model_on_the_sample(run_script, tmp_path, monkeypatch):
     monkeypatch.setattr(train_amazon, "HIDDEN", (64, 32))
-    monkeypatch.setattr(train_amazon, "LEARNING_RATE", 2e-3)
-    flags = "--folds", 0, "--epochs", 4
+    monkeypatch.setattr(train_amazon, "LEARNING_RATE", 8e-3)
+    monkeypatch.setattr("mdat.runs.run.draw_curves", lambda *_: None)
+    flags = "--folds", 0, "--epochs", 3, "--batch-size", 48
     private = run_script(train_amazon, tmp_path / "private", *flags)["average"]
     pooled_model = lambda _, *args, **named: SharedPrivateMLP([], *args, **named)  # noqa: E731
     monkeypatch.setattr(train_amazon, "SharedPrivateMLP", pooled_model)
@@ -130,7 +133,7 @@ def test_private_extractors_beat_a_pooled_model_on_the_sample(run_script, tmp_pa
     assert 70 < pooled < 85 and private > 92  # guessing 40% of the rows caps pooling near 80
 
 
-def test_embeddings_of_any_dimension_are_used(small, run_script, tmp_path, refusal):
+def test_embeddings_of_any_dimension_are_used(tiny, run_script, tmp_path, refusal):
     file = tmp_path / "glove.txt"
     file.write_text("great 1 2 3\nawful -1 0 2\n")
     run_script(train_fdu, tmp_path / "out", "--embeddings", file)

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,17 @@ from mdat.runs import report, scoring
 from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
+# The Amazon script as the fixture `small` has it, killed in the middle of its second epoch.
+KILLED = """
+import signal, train_amazon
+from mdat.corpora import generated
+from mdat.runs.run import Run
+generated.ROWS = {"train": 240, "test": 40, "unlabel": 20}
+train_amazon.HIDDEN, train_amazon.BATCH_SIZE, record = (16, 8), 32, Run.record
+kill = lambda: signal.raise_signal(signal.SIGKILL)
+Run.record = lambda run, *losses: kill() if run.step == 7 else record(run, *losses)
+train_amazon.main()
+"""
 
 
 def outcome(out):
@@ -38,7 +50,7 @@ def assert_same_outcome(one, other):
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
 
 
-def test_results_hold_scores_runs_curves_and_provenance(small, run_script, tmp_path, capsys):
+def test_results_hold_scores_runs_curves_and_provenance(tiny, run_script, tmp_path, capsys):
     results = run_script(train_fdu, tmp_path, "--trials", 2, "--seed", 3)
     out, err = capsys.readouterr()
     assert [run["seed"] for run in results["runs"]] == [3, 4]
@@ -53,7 +65,7 @@ def test_results_hold_scores_runs_curves_and_provenance(small, run_script, tmp_p
     assert err.count(" epoch 2/2 ") == 2 and "epoch" not in out
 
 
-def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monkeypatch):
+def test_the_saved_weights_are_the_best_epochs(tiny, run_script, tmp_path, monkeypatch):
     real, snapshots = scoring.score, []
 
     def score(model, domain, split):  # one domain, so a call an epoch, then two to finish
@@ -71,7 +83,7 @@ def test_the_saved_weights_are_the_best_epochs(small, run_script, tmp_path, monk
     assert real(model, "cars", test)["accuracy"] == results["average"]
 
 
-def test_dev_only_never_touches_the_test_rows(small, run_script, tmp_path, monkeypatch, capsys):
+def test_dev_only_never_touches_the_test_rows(tiny, run_script, tmp_path, monkeypatch, capsys):
     adaptation = data.AmazonReviews.adaptation
 
     def without_test(reviews, target):
@@ -96,7 +108,7 @@ def test_dev_only_never_touches_the_test_rows(small, run_script, tmp_path, monke
     ids=["fdu", "amazon", "msuda"],
 )
 def test_ctrl_c_then_the_same_command_reaches_the_same_result(
-    script, flags, saves, small, run_script, tmp_path, capsys
+    script, flags, saves, tiny, run_script, tmp_path, capsys
 ):
     run_script(script, tmp_path / "whole", *flags)
     save, done = checkpoints.Folder.save_checkpoint, []
@@ -116,39 +128,33 @@ def test_ctrl_c_then_the_same_command_reaches_the_same_result(
     assert_same_outcome(tmp_path / "whole", tmp_path / "resumed")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_kill_9_then_the_same_command_reaches_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(train_amazon, "HIDDEN", (512, 8))
-    script = "import train_amazon as s; s.HIDDEN = 512, 8; s.main()"
+def test_kill_9_then_the_same_command_reaches_the_same_result(small, tmp_path):
     flags = ["--sample", "--epochs", "3", "--domains", "cars", "--folds", "0", "--out"]
-    command = [sys.executable, "-c", script, *flags, tmp_path / "killed"]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
-        assert any("epoch 1/3" in line for line in process.stderr)
-        process.send_signal(signal.SIGKILL)
+    command = [sys.executable, "-c", KILLED, *flags, tmp_path / "killed"]
+    assert subprocess.run(command, cwd=ROOT).returncode == -signal.SIGKILL
     assert (tmp_path / "killed" / "fold-0-seed-0.checkpoint.pt").exists()
     for name in ("killed", "whole"):
         train_amazon.main([*flags, str(tmp_path / name)])
     assert_same_outcome(tmp_path / "killed", tmp_path / "whole")
 
 
-def test_more_folds_and_trials_add_runs_and_fewer_lose_none(small, run_script, tmp_path):
-    first = run_script(train_amazon, tmp_path, "--folds", 1)
-    more = run_script(train_amazon, tmp_path, "--folds", "0,1", "--trials", 2)
+def test_more_folds_and_trials_add_runs_and_fewer_lose_none(tiny, run_script, tmp_path):
+    run = partial(run_script, train_amazon, tmp_path, "--epochs", 1, "--domains", "cars")
+    first, more = run("--folds", 1), run("--folds", "0,1", "--trials", 2)
     assert len(more["runs"]) == 4 and more["runs"][0] == first["runs"][0]
-    assert run_script(train_amazon, tmp_path, "--folds", 0) == more
+    assert run("--folds", 0) == more
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [["--alpha", 1], ["--epochs", 3], ["--seed", 1], ["--dev-only"], ["--domains", "cars"]],
-    ids=lambda flags: flags[0],
-)
-def test_changed_settings_are_refused(flags, small, run_script, tmp_path, refusal):
+def test_changed_settings_are_refused(tiny, run_script, tmp_path, refusal):
     run_script(train_amazon, tmp_path, "--folds", 0)
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.name != ".lock"}
-    message = refusal(train_amazon.main, "--sample", "--epochs", 2, "--out", tmp_path, *flags)
-    assert f"{flags[0][2:].replace('-', '_')} was" in message
-    assert all(path.read_bytes() == content for path, content in before.items())
+    for change in ("--alpha 1", "--epochs 3", "--seed 1", "--dev-only", "--domains cars"):
+        flags = change.split()
+        message = refusal(train_amazon.main, "--sample", "--epochs", 2, "--out", tmp_path, *flags)
+        assert f"{flags[0][2:].replace('-', '_')} was" in message
+        assert all(path.read_bytes() == content for path, content in before.items())
 
 
 def test_a_checkpoint_alone_also_fixes_the_settings(tmp_path):
