@@ -7,6 +7,8 @@ from typing import Any
 
 MAX_CHARACTERS = 1_000_000  # in one text
 MAX_LINE = 100 * MAX_CHARACTERS  # a line may hold a longer text, or a whole JSON array
+MULTI_LABEL = "multi-label is not supported"
+ERROR_CODE = re.compile(r"#(N/[AD]|NV|[¡¿]?[A-Z/0]+[!?])")  # a spreadsheet's, such as #REF!
 NUMBER = re.compile(r"[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?")
 QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})[\s,]*)*\]")

@@ -36,9 +36,18 @@ class Layout:
     trained: dict[str, str] = field(default_factory=dict)  # a model's names, tried first
     trained_header: bool = True
     sheet: str | None = None  # of a workbook: a name, or a number from 1
-    unlabelled: str | None = None  # a label that stands for none
+    unlabelled: str | Sequence[str] | None = None  # a label that stands for none, or several
     quotes: bool = True  # False makes every quote an ordinary character
     lenient: bool = False  # for prediction: cut a long text, and ignore a list of labels
+    single_quotes: bool = False  # fields are quoted with ' and not with "
+    label_from_name: bool = False  # a file's name is the label of all its rows
+
+    def unlabelled_marks(self) -> dict[str, str]:
+        """The labels that stand for none, under the keys that a model keeps them by."""
+        if not self.unlabelled:
+            return {key: v for key, v in self.trained.items() if flag_of(key) == "unlabelled"}
+        several = [self.unlabelled] if isinstance(self.unlabelled, str) else self.unlabelled
+        return numbered("unlabelled", several)
 
 
 class Shape(NamedTuple):
@@ -51,12 +60,22 @@ def flag_of(role: str) -> str:
     return role.rstrip("0123456789")
 
 
+def numbered(role: str, values: Iterable[str]) -> dict[str, str]:
+    """The values as "text", "text2", "text3" and so on."""
+    return {f"{role}{n}" if n > 1 else role: value for n, value in enumerate(values, 1)}
+
+
 def text_roles(roles: Iterable[str]) -> list[str]:
     return sorted((role for role in roles if flag_of(role) == "text"), key=lambda r: (len(r), r))
 
 
-def find_roles(columns: Sequence[str], layout: Layout, where: str) -> dict[str, str]:
-    """The column of each role that has one."""
+def find_roles(
+    columns: Sequence[str], layout: Layout, where: str, loosely: bool = True
+) -> dict[str, str]:
+    """The column of each role that has one.
+
+    `loosely`, a text with none of the usual names is the one column whose name holds "text".
+    """
     found: dict[str, str] = {}
     for _, role, matches in sorted(_candidates(columns, layout), key=lambda match: match[0]):
         free = [column for column in matches if column not in found.values()]
@@ -65,15 +84,28 @@ def find_roles(columns: Sequence[str], layout: Layout, where: str) -> dict[str, 
         flag = flag_of(role)
         if not free:
             raise UserError(f"{where}: --{flag} names {matches[0]!r}, and so does another flag")
-        if len(free) > 1:
-            choices = " or ".join(f"{name!r} ({columns.index(name) + 1})" for name in free)
-            raise UserError(f"{where}: the {flag} could be {choices}; choose one with --{flag}")
-        found[role] = free[0]
+        found[role] = _only(free, columns, flag, where)
     if list(columns) == ["1"] and not found and "text" not in layout.columns:
         return {"text": "1"}
-    if "text" not in found and "text" not in layout.columns and (parts := text_roles(found)):
-        found["text"] = found.pop(parts[0])  # the file has only some of a model's text columns
+    if "text" not in found and "text" not in layout.columns:
+        named = [name for name in columns if _holds_text(name) and name not in found.values()]
+        if parts := text_roles(found):
+            found["text"] = found.pop(parts[0])  # the file has only some of a model's text columns
+        elif named and loosely:
+            found["text"] = _only(named, columns, "text", where)
     return {role: found[role] for role in (*text_roles(found), *USUAL_NAMES) if role in found}
+
+
+def _only(names: Sequence[str], columns: Sequence[str], flag: str, where: str) -> str:
+    if len(names) > 1:
+        choices = " or ".join(f"{name!r} ({columns.index(name) + 1})" for name in names)
+        raise UserError(f"{where}: the {flag} could be {choices}; choose one with --{flag}")
+    return names[0]
+
+
+def _holds_text(name: str) -> bool:
+    """As "Tweet Text" and "data.text" do; "context" and a sentence about texts do not."""
+    return len(name.split()) <= 3 and bool(re.search(r"(?i:(?<!con)text)(?![a-z])", name))
 
 
 def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
@@ -130,7 +162,7 @@ def _named_header(parsed: Mapping[str, Records], layout: Layout) -> Shape | None
             # A lone word such as "Reviews" is a header only if no other delimiter fits the rows.
             alone = len(fields) == 1 and ranks.get("text", 0) > 1
             if ("text" in ranks or len(ranks) > 1) and not (alone and likeliest[0] in "\t;|"):
-                merit = len(ranks), -ranks.get("text", 9), -line, len(fields)
+                merit = _Merit(len(ranks), -ranks.get("text", 9), -line, len(fields))
                 texts = (m for _, role, m in _candidates(fields, by_name) if role == "text")
                 column = fields.index(next(texts, fields)[0])
                 found.append(_Header(merit, Shape(delimiter, line, fields), line, column))
@@ -138,8 +170,17 @@ def _named_header(parsed: Mapping[str, Records], layout: Layout) -> Shape | None
     return best.shape if (best := max(headers, key=lambda one: one.merit, default=None)) else None
 
 
+class _Merit(NamedTuple):
+    """How well a record would do as the header. More is better, and the first field counts most."""
+
+    roles: int  # how many of text, label and domain it names
+    sureness: int  # of its name for the text: minus the rank that `_candidates` gives
+    height: int  # minus its line
+    width: int
+
+
 class _Header(NamedTuple):
-    merit: tuple[int, ...]  # first, how many roles it names
+    merit: _Merit
     shape: Shape
     line: int
     column: int  # that of the text
@@ -153,9 +194,9 @@ def _is_a_row(
 ) -> bool:
     """Whether a record lies inside a table that began above it, and only happens to say "text"."""
     delimiter, _, names = one.shape
-    rivals = [other for other in found if other.line < one.line and other.merit[0] >= one.merit[0]]
+    rivals = [o for o in found if o.line < one.line and o.merit.roles >= one.merit.roles]
     if len(names) == 1:
-        others = found if one.merit[1] < -1 else rivals  # "Reviews" may be a title, too
+        others = found if one.merit.sureness < -1 else rivals  # "Reviews" may be a title, too
         wide = (o.shape for o in others if not is_spaced(o.shape.names))
         if any((shape.delimiter, len(shape.names)) == likeliest for shape in wide):
             return True
@@ -169,7 +210,7 @@ def _is_a_row(
     }
     rivals = [other for other in rivals if other.line in above]
     apart = one.line - 1 not in alike and one.line + 1 in alike
-    if not above or ((one.merit[0] > 1 or apart) and not rivals):
+    if not above or ((one.merit.roles > 1 or apart) and not rivals):
         return False
     rows = (fields for line, fields in alike.items() if line in above or line > one.line)
     columns = list(zip(*(fields for fields in rows if fields != names), strict=True))

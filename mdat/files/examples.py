@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mdat.align import align
 from mdat.corpora import generated
-from mdat.errors import UserError
+from mdat.errors import UserError, some_of
 from mdat.files import checks
 from mdat.files.columns import Layout
 from mdat.files.sources import has_more_lines, stem
@@ -40,6 +40,8 @@ class Names:
     def cure(self) -> str:
         if self.role == "label" and checks.combination(self.usual()) is not None:
             return f"some are lists of labels, and {MULTI_LABEL}"
+        if self.role == "label" and checks.scores_as_labels(self.usual()):
+            return "they look like scores: bin them into a few classes, or choose another --label"
         other = ", or pass --no-domain" if self.role == "domain" else ""
         return f"if that column holds ids, choose another with --{self.role}{other}"
 
@@ -61,6 +63,7 @@ class Examples:
     notes: list[str] = field(default_factory=list)  # what was read from each file, and skipped
     files: list[str] = field(default_factory=list)  # where each row came from; "" if from no file
     lines: list[int] = field(default_factory=list)  # the line on which it starts, from 1
+    tops: set[int] = field(default_factory=set)  # the rows that come right under a header
 
     def add(
         self,
@@ -88,9 +91,8 @@ class Examples:
                     table.first_lines.setdefault(reason, row.line)
                     continue
                 named = domain if row.domain is None else row.domain
-                self.add(
-                    row.text, row.label, named, f"{path}, line {row.line}", table.name, row.line
-                )
+                file, line = table.place(row.line)
+                self.add(row.text, row.label, named, f"{file}, line {line}", file, line)
                 if len(sample) < SAMPLED:
                     sample.append(row.cells)
                 elif len(self.texts) - start == 100 * SAMPLED and _is_too_long(path, table, start):
@@ -101,13 +103,16 @@ class Examples:
                     raise _over_limit(path, f"{MAX_TEXT:,} characters")
         if len(self.texts) == start:
             lacking = "both a text and a domain" if table.skipped["no domain"] else "a text"
-            raise UserError(f"{path}: no row has {lacking}")
+            raise UserError(_with_notes(f"{path}: no row has {lacking}", table))
+        if table.header_line:
+            self.tops.add(start)
         self._check_columns(table, start)
         self.columns = table.roles | self.columns
-        self.columns |= {"unlabelled": layout.unlabelled} if layout.unlabelled else {}
+        self.columns |= layout.unlabelled_marks() if layout.unlabelled else {}
         self.notes += [table.describe(len(self.texts) - start), *table.notes()]
         warnings = [checks.ids_as_text(self.texts[start : start + SAMPLED], table.roles["text"])]
         warnings += [None if layout.trained else checks.unused_text(sample, table.roles)]
+        warnings += [checks.verdict_column(sample, table.roles)]
         self.notes += [f"  {warning}" for warning in warnings if warning]
         return table
 
@@ -119,15 +124,18 @@ class Examples:
         """Add a test file's rows, from the columns that the training files had."""
         start, names = len(self.texts), self.domain_names.usual()
         domain = str(names[0]) if len(names) == 1 else stem(path)
-        self.read(path, replace(layout, trained=self.remembered(layout)), domain).require("label")
+        table = self.read(path, replace(layout, trained=self.remembered(layout)), domain)
+        table.require("label")
         if set(self.labels[start:]) == {UNLABELLED}:
-            raise UserError(f"{path}: no row has a label, so it cannot be the test set")
+            cause = f"{path}: no row has a label, so it cannot be the test set"
+            raise UserError(_with_notes(cause, table))
 
     def _check_columns(self, table: Table, start: int) -> None:
         where, labels = table.where, self.label_names.usual()
         if (number := checks.combination(labels)) is not None and number in self.labels[start:]:
+            row = self.labels.index(number, start)
             raise UserError(
-                f"{table.name}, line {self.lines[self.labels.index(number, start)]}: "
+                f"{self.files[row]}, line {self.lines[row]}: "
                 f"{labels[number]!r} is several labels, and {MULTI_LABEL}; keep one a row, or "
                 "join them with + to make the combination a class of its own"
             )
@@ -154,7 +162,13 @@ class Examples:
         for names in (self.label_names, self.domain_names):
             merged = (" = ".join(map(repr, s)) for s in names.spellings if len(s) > 1)
             lines += [f"One {names.role}: {spellings}" for spellings in merged]
-        warnings = checks.unlabelled_mark(labels), checks.label_is_domain(counts[:, :-1].tolist())
+        warnings = [
+            checks.unlabelled_mark(labels),
+            checks.joined_labels(labels),
+            checks.scores_as_labels(labels) or self._stray_classes(labels),
+            checks.splits_as_domains(self.domain_names.usual()),
+            checks.label_is_domain(counts[:, :-1].tolist()),
+        ]
         if len(labels) > SHOWN_LABELS:
             totals = zip(labels, counts.sum(0), strict=False)
             lines.append("Rows by label: " + ", ".join(f"{name} {n}" for name, n in totals))
@@ -163,6 +177,21 @@ class Examples:
         for name, row in zip(self.domain_names.usual(), counts.tolist(), strict=True):
             rows.append([str(cell) for cell in (name, sum(row), *row)])
         return "\n".join([*lines, align(rows), *filter(None, warnings)])
+
+    def _stray_classes(self, names: Sequence[str]) -> str | None:
+        several = len(set(self.files)) > 1
+
+        def place(row: int) -> str:
+            line = f"line {self.lines[row]}"
+            return f"{self.files[row]}, {line}" if several else line
+
+        labels = [None if label == UNLABELLED else names[label] for label in self.labels]
+        return checks.stray_classes(labels, place, self.tops)
+
+
+def _with_notes(cause: str, table: Table) -> str:
+    """What was skipped or read as empty may be why nothing is left."""
+    return "; ".join([cause, *map(str.strip, table.notes())])
 
 
 def _is_too_long(path: Path, table: Table, before: int) -> bool:
@@ -178,23 +207,32 @@ def _over_limit(path: Path, limit: str) -> UserError:
 
 
 def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
-    """The training files. One with no domain column is a domain, named after the file."""
+    """The training files. One with no domain column is a domain, named after the file.
+
+    If the files are named after their labels, the domain is named after their folder.
+    """
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError("a file is given twice; give each once")
     examples, stems = Examples(), Counter(canonical(stem(path)) for path in paths)
     for path in paths:
-        alike = stems[canonical(stem(path))] > 1
-        name = f"{path.absolute().parent.name}-{path.name}" if alike else stem(path)
+        folder = path.absolute().parent.name
+        if layout.label_from_name and not path.is_dir():
+            name = folder or "all"
+        elif stems[canonical(stem(path))] > 1:
+            name = f"{folder}-{path.name}"
+        else:
+            name = stem(path)
         table = examples.read(path, layout, name)
     for role in ("label", "domain") if layout.columns.get("domain") else ("label",):
         if role not in examples.columns:  # some of the files may lack it, but not all
             table.require(role)
     if len(found := examples.label_names.usual()) < 2:
-        raise UserError(
-            f"{', '.join(map(str, paths))}: the label column {examples.columns['label']!r} holds "
+        cause = (
+            f"{some_of(paths)}: the label column {examples.columns['label']!r} holds "
             f"{f'only one class, {found[0]!r}' if found else 'no labels'}; label rows of two "
             "classes or more, or choose another column with --label"
         )
+        raise UserError(_with_notes(cause, table))
     return examples
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from mdat.errors import UserError, notice
-from mdat.files.cells import as_name
 from mdat.files.columns import Layout
+from mdat.files.nested import as_label
 from mdat.files.output import output_format, row_writer
 from mdat.files.sheets import Write
 from mdat.files.sources import stem
 from mdat.files.tables import Row, Table, open_table
-from mdat.names import Value, canonical
+from mdat.names import Value, key_among
 
 CHUNK, CHUNK_CHARACTERS = 1024, 1_000_000  # the most rows, and about the most text, at once
 REASONS = 5  # the parts of an explanation that are written one by one
@@ -82,8 +82,10 @@ class Labeller:
         self.added = ["prediction", "confidence"]
         self.added += [f"top_{n + 1}{end}" for n in range(self.top) for end in ("", "_confidence")]
         self.added += [f"probability_{label}" for label in model.labels if request.probabilities]
-        self.added += ["explanation"] * bool(request.explain)
-        self._classes = {label: canonical(as_name(label)) for label in model.labels}
+        if request.explain:
+            self.added.append("explanation")
+        self._key = key_among(model.labels)
+        self._classes = {label: self._key(str(as_label(label))) for label in model.labels}
         self._arrived: list[Row] = []  # live rows that are not yet answered
 
     def label(self, table: Table, live: bool = False) -> Counter[str]:
@@ -136,12 +138,17 @@ class Labeller:
             if request.explain:
                 values.append(_reasons(request.explain(row.text, domain), self._kind == "jsonl"))
             cells = row.cells if added.isdisjoint(row.cells) else keep_apart(row.cells, self.added)
-            self._write(cells | dict(zip(self.added, values, strict=True)))
+            try:
+                self._write(cells | dict(zip(self.added, values, strict=True)))
+            except RecursionError:
+                raise UserError(
+                    f"{table.name}, line {row.line}: nested too deeply to be written; flatten it"
+                ) from None
             self.counts["unsure"] += not sure
             if request.answered:
                 request.answered(row, domain, label, confidence)
             if row.label is not None and sure:
-                truth = canonical(row.label)
+                truth = self._key(row.label)
                 self.counts["labelled"] += 1
                 self.counts["right"] += truth == self._classes[label]
                 self.counts["unknown"] += truth not in classes
@@ -209,11 +216,10 @@ def label_file(model: Predictor, request: Request, layout: Layout) -> Counter[st
 
 def accuracy(counts: Counter[str]) -> str:
     """The score on the labelled rows that were answered; there must be some."""
-    unknown = f" ({counts['unknown']} with a label that training never saw)"
-    unsure = f"; {counts['unsure and labelled']} more got no prediction"
-    return (
-        f"accuracy {100 * counts['right'] / counts['labelled']:.2f}% on {counts['labelled']} "
-        f"labelled rows{unknown * bool(counts['unknown'])}"
-        + unsure
-        * bool(counts["unsure and labelled"])
-    )
+    share = 100 * counts["right"] / counts["labelled"]
+    said = f"accuracy {share:.2f}% on {counts['labelled']} labelled rows"
+    if counts["unknown"]:
+        said += f" ({counts['unknown']} with a label that training never saw)"
+    if counts["unsure and labelled"]:
+        said += f"; {counts['unsure and labelled']} more got no prediction"
+    return said

@@ -1,6 +1,7 @@
 """Writes labelled rows: as CSV, TSV or a workbook that is safe to open, JSON Lines, or Parquet."""
 
 import csv
+import gzip
 import io
 import json
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from mdat.errors import UserError
 from mdat.files.cells import as_cell, as_text
@@ -18,6 +19,7 @@ from mdat.storage import atomic_write
 
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".txt": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 BINARY_FORMATS = {".xlsx": "xlsx", ".parquet": "parquet"}
+ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
 
 
 def output_format(path: Path | None, from_json: bool) -> str:
@@ -42,7 +44,9 @@ def row_writer(
     """
     with ExitStack() as stack:
         binary = stack.enter_context(_open(path))
-        if path and (packer := PACKERS.get(path.suffix.lower())):
+        if path and path.suffix.lower() == ".gz":  # whose header would take the temporary name
+            binary = cast(BinaryIO, stack.enter_context(gzip.GzipFile(path.name, "wb", 9, binary)))
+        elif path and (packer := PACKERS.get(path.suffix.lower())):
             binary = stack.enter_context(import_module(packer).open(binary, "wb"))
         if kind == "xlsx":
             yield stack.enter_context(sheet_writer(binary, columns))
@@ -55,12 +59,19 @@ def row_writer(
             )
             stack.callback(file.detach)  # flushes, and leaves closing to the owner
             if kind == "jsonl":
-                encode = json.JSONEncoder(ensure_ascii=False, default=as_text).encode
-                yield lambda row: file.write(encode(row) + "\n")
+                yield lambda row: file.write(_as_json(row) + "\n")
             else:
                 writer = csv.writer(file, delimiter="\t" if kind == "tsv" else ",")
                 writer.writerow(map(as_cell, columns))
                 yield lambda row: writer.writerow([as_cell(row.get(name)) for name in columns])
+
+
+def _as_json(row: dict[str, Any]) -> str:
+    try:
+        return ENCODER.encode(row)
+    except ValueError:  # JSON has no NaN or infinity, so they become null, however deep they lie
+        loose = json.dumps(row, default=as_text)
+        return ENCODER.encode(json.loads(loose, parse_constant=lambda _: None))
 
 
 def _open(path: Path | None) -> AbstractContextManager[BinaryIO]:

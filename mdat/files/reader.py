@@ -4,12 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice, starmap
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from mdat.errors import UserError
-from mdat.files.cells import MAX_CHARACTERS, Cells, Line, as_text, unguarded
+from mdat.files.cells import MAX_CHARACTERS, Cells, Line, unguarded
 from mdat.files.columns import (
     NO_DELIMITER,
     Layout,
@@ -20,11 +20,17 @@ from mdat.files.columns import (
     is_prose,
     is_spaced,
 )
-from mdat.files.records import FASTTEXT_LABEL, fasttext_cells, json_values, split_records
-from mdat.files.sheets import Grid
-from mdat.files.sources import (
-    unpacked_name,
+from mdat.files.nested import dotted_names
+from mdat.files.records import (
+    FASTTEXT_LABEL,
+    fasttext_cells,
+    joins_rows,
+    json_values,
+    quoting_cure,
+    split_records,
 )
+from mdat.files.sheet_cells import Grid
+from mdat.files.sources import unpacked_name
 
 DELIMITERS = "\t;,|"
 HEAD = 200  # lines that the format, the delimiter and the header are judged by
@@ -37,6 +43,8 @@ JOINED = (
 class Reader:
     """What each format does to become cells, and an account of the lines that did not."""
 
+    unit = "line"  # what a row's number counts
+
     def __init__(self, name: str, encoding: str, layout: Layout) -> None:
         self.name, self.encoding, self.layout = name, encoding, layout
         self.skipped: Counter[str] = Counter()
@@ -44,6 +52,7 @@ class Reader:
         self.first_lines: dict[str, int] = {}  # of the remarks, and of some reasons for skipping
         self.header_line: int | None = None
         self.is_json, self.columns = False, ["text"]
+        self.inner: list[str] = []  # fields inside the columns, by their dotted names
         self.form = ""  # how the rows are laid out, unless in delimited fields
         self.types: dict[str, Any] = {}  # of a Parquet file's columns
         self.size: int | None = None  # in rows, if the file says
@@ -55,7 +64,8 @@ class Reader:
         for verb, counts in (("skipped:", self.skipped), ("kept", self.remarks)):
             for reason, count in counts.items():
                 fact, *cure = reason.split("; ")
-                line = f" (first at line {at})" if (at := self.first_lines.get(reason)) else ""
+                at = self.first_lines.get(reason)
+                line = f" (first at {self.unit} {at})" if at else ""
                 notes.append("; ".join([f"{count} {verb} {fact}{line}", *cure]))
         return [f"  {note}" for note in notes]
 
@@ -65,15 +75,19 @@ class Reader:
 
     def _showing_the_guess(self, lines: Iterator[Line]) -> Iterator[Line]:
         for number, line in lines:
-            if odd := re.search(r"[^\0-\x7f]", line):
-                shown = line[max(odd.start() - 30, 0) :][:80].strip()
-                self._notes.append(
-                    f"the encoding {self.encoding} is a guess; if line {number} should not read "
-                    f"{shown!r}, pass --encoding"
-                )
+            if not line.isascii():
+                self._show_the_guess(self.encoding, f"line {number}", line)
             yield number, line
-            if odd:
+            if not line.isascii():
                 yield from lines
+
+    def _show_the_guess(self, encoding: str, place: str, text: str) -> None:
+        odd = re.search(r"[^\0-\x7f]", text)
+        shown = text[max(odd.start() - 30, 0) if odd else 0 :][:80].strip()
+        self._notes.append(
+            f"the encoding {encoding} is a guess; if {place} should not read {shown!r}, "
+            "pass --encoding"
+        )
 
     def _open(self, rest: Iterator[Line], live: bool) -> Cells:
         head, size = list[Line](), 0
@@ -110,6 +124,7 @@ class Reader:
             raise UserError(f"{self.name} is empty")
         self.is_json = True
         self.columns = list(dict.fromkeys(key for _, cells in first for key in cells))
+        self.inner = dotted_names(cells for _, cells in first)
         return chain(first, objects)
 
     def _filled(self, lines: Iterable[Line]) -> Iterator[Line]:
@@ -137,7 +152,8 @@ class Reader:
         if not all(parsed.values()):
             raise UserError(f"{self.name} is empty")
         shape, lines = find_shape(parsed, self.layout), chain(head, rest)
-        prose = ending in (".txt", ".text", "") and is_prose(parsed)
+        named = self.layout.label_from_name and ending not in (".csv", ".tsv")  # such as .pos
+        prose = (named or ending in (".txt", ".text", "")) and is_prose(parsed)
         marked = [bool(FASTTEXT_LABEL.search(line)) for _, line in head if line.strip()]
         leading = any(FASTTEXT_LABEL.match(line) for _, line in head)  # and not just a mention
         fasttext = sum(marked) > len(marked) / 2 or (prose and leading)
@@ -152,7 +168,7 @@ class Reader:
 
     def _split(self, lines: Iterable[Line], delimiter: str, width: int | None = None) -> Grid:
         if self.layout.quotes:
-            return split_records(lines, delimiter, width)
+            return split_records(lines, delimiter, width, "'" if self.layout.single_quotes else '"')
         return ((number, line.rstrip("\r\n").split(delimiter)) for number, line in lines)
 
     def _is_table(self, shape: Shape, parsed: Mapping[str, Records], fasttext: bool) -> bool:
@@ -162,7 +178,8 @@ class Reader:
         if shape.header_line and FASTTEXT_LABEL.search(" ".join(shape.names)):
             return bool(self.layout.columns)
         try:
-            roles = find_roles([name.strip() for name in shape.names], self.layout, self.name)
+            names = [name.strip() for name in shape.names]
+            roles = find_roles(names, self.layout, self.name, loosely=False)
         except UserError:
             return not is_spaced(shape.names)
         if "text" not in roles or shape.header_line is None:
@@ -189,43 +206,24 @@ class Reader:
             whole = "".join(map(str, fields))
             if not whole.strip():
                 self.skipped["blank"] += 1
-            elif line <= header_line:
-                self.skipped.update(["above the header"] * (line < header_line))
+            elif line < header_line:
+                self.skipped["above the header"] += 1
+            elif line == header_line:
+                continue
             elif header_line and width > 1 and fields == shape.names:
                 self.skipped["the header again"] += 1
             elif len(fields) > width and "".join(fields[width:]).strip():
-                cure = f"put a text that holds {delimiter!r} in quotes, and double the quotes"
-                more = ", with no backslash before either" * ("\\" in whole)
+                cure = quoting_cure(fields, delimiter, width)
                 if line == header_line + 1 == 2 and len(fields) == width + 1:
-                    more += "; if the rows begin with a row name, as R's do, name that column too"
+                    cure += "; if the rows begin with a row name, as R's do, name that column too"
                 raise UserError(
-                    f"{self.name}, line {line}: {len(fields)} fields, not {width}; {cure} inside "
-                    f'it (""){more}'
+                    f"{self.name}, line {line}: {len(fields)} fields, not {width}; {cure}"
                 )
             else:
                 if len(fields) < width:
                     self._remark("with fewer fields than the others", line)
                 if not self.form and ("\n" in whole or "\r" in whole):
-                    parts = filter(None, re.split(r"[\r\n]+", delimiter.join(fields)))
-                    joined = width > 1 and all(part.count(delimiter) >= width - 1 for part in parts)
+                    joined = joins_rows(fields[:width], delimiter)
                     self._remark(JOINED if joined else LINE_BREAKS, line)
                 fields = [*map(unguarded, fields)] if guarded else fields
                 yield line, dict(zip(self.columns, fields + [""] * width, strict=False))
-
-    def _open_sheet(self, title: str, others: list[str], rows: Grid) -> Cells:
-        self.form = f"sheet {title!r}"
-        if others:
-            self._notes.append(f"--sheet chooses another sheet: {', '.join(map(repr, others))}")
-        head = list(islice(rows, HEAD))  # its rows end anywhere, and formatting lengthens them
-        width = max((n for _, row in head for n, v in enumerate(row, 1) if v != ""), default=0)
-        if not width:
-            raise UserError(f"{self.name}, {self.form}, is empty")
-
-        def even(line: int, row: list[Any]) -> tuple[int, list[Any]]:
-            if any(row[width:]):
-                self._remark("without their cells to the right of the table", line)
-            return line, (row + [""] * width)[:width]
-
-        texts = [(line, [*map(as_text, row)]) for line, row in starmap(even, head)]
-        shape = find_shape({"\t": [row for row in texts if "".join(row[1]).strip()]}, self.layout)
-        return self._open_records(starmap(even, chain(head, rows)), shape)

@@ -11,16 +11,17 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from mdat.errors import UserError, notice
-from mdat.files.cells import Cells, as_text
+from mdat.files.cells import MAX_LINE, Cells, as_text
+from mdat.files.sheet_cells import Grid, SheetRows, value_of
 
 MAX_UNPACKED = 2_000_000_000  # bytes of a workbook, whose strings are all held in memory
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell
 NOT_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-BATCH = 4096  # Parquet rows in memory
-Grid = Iterator[tuple[int, list[Any]]]  # row numbers and values
+BATCH, BATCH_BYTES = 4096, 50_000_000  # the most Parquet rows, and about the most bytes, in memory
+MAX_PACKING = 1000  # how many times its size a large Parquet file may unpack to; text takes 3 to 10
 Write = Callable[[dict[str, Any]], object]
 
 
@@ -38,7 +39,7 @@ def _damage(path: Path, cure: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_sheet(path: Path, wanted: str | None) -> Iterator[tuple[str, list[str], Grid]]:
+def open_sheet(path: Path, wanted: str | None) -> Iterator[tuple[str, list[str], SheetRows]]:
     """A sheet's name, the other sheets' names, and its rows. By default, the first with any."""
     import openpyxl
 
@@ -46,10 +47,10 @@ def open_sheet(path: Path, wanted: str | None) -> Iterator[tuple[str, list[str],
 
     def rows(sheet: Any) -> Grid:
         sheet.reset_dimensions()  # some programs write a wrong size
-        numbered = enumerate(sheet.iter_rows(values_only=True), 1)
+        numbered = enumerate(sheet.iter_rows(), 1)
         while True:
             with _damage(path, cure):
-                batch = [(n, [*map(_from_excel, row)]) for n, row in islice(numbered, 100)]
+                batch = [(n, [*map(value_of, row)]) for n, row in islice(numbered, 100)]
             if not batch:
                 return
             yield from batch
@@ -71,13 +72,9 @@ def open_sheet(path: Path, wanted: str | None) -> Iterator[tuple[str, list[str],
                 names = ", ".join(repr(sheet.title) for sheet in shown)
                 lacks = f"has no sheet {wanted!r}, only {names}" if wanted else "is empty"
                 raise UserError(f"{path} {lacks}")
-            yield found[0].title, [s.title for s in found[1:] if not wanted], rows(found[0])
-
-
-def _from_excel(value: Any) -> Any:
-    if isinstance(value, str):  # openpyxl leaves Excel's escapes, such as a carriage return's
-        return re.sub(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", lambda m: chr(int(m[1], 16)), value)
-    return "" if value is None else value
+            with _damage(path, cure), found[0]._get_source() as xml:
+                cells = SheetRows(rows(found[0]), xml)
+            yield found[0].title, [s.title for s in found[1:] if not wanted], cells
 
 
 @contextmanager
@@ -121,13 +118,21 @@ def arrow() -> Any:
     return pyarrow
 
 
+class Ordered(NamedTuple):
+    """The type of an ordered category. Arrow's own does not hold the order."""
+
+    kind: Any
+    categories: Any
+
+
 @contextmanager
 def open_parquet(path: Path) -> Iterator[tuple[dict[str, Any], int, Cells]]:
     """Each column's type, the number of rows, and the rows."""
     pyarrow = arrow()
 
     def rows() -> Iterator[dict[str, Any]]:
-        batches = table.iter_batches(BATCH // 16)
+        at_once = BATCH_BYTES * metadata.num_rows // max(unpacked, 1)
+        batches = table.iter_batches(min(max(at_once, 1), BATCH // 16))
         while True:
             with _damage(path, "Parquet"):
                 if (batch := next(batches, None)) is None:
@@ -137,13 +142,38 @@ def open_parquet(path: Path) -> Iterator[tuple[dict[str, Any], int, Cells]]:
 
     with path.open("rb") as file:
         with _damage(path, "Parquet"):
-            table = pyarrow.parquet.ParquetFile(file)
-        names = table.schema_arrow.names
-        types = dict(zip(names, table.schema_arrow.types, strict=True))
-        yield types, table.metadata.num_rows, enumerate(rows(), 1)
+            metadata = pyarrow.parquet.read_metadata(file)
+            groups = map(metadata.row_group, range(metadata.num_row_groups))
+            chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+            unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
+            if unpacked > max(MAX_LINE, MAX_PACKING * path.stat().st_size):
+                raise UserError(
+                    f"{path} unpacks to {unpacked:,} bytes, over the limit of {MAX_PACKING:,} "
+                    "times its size; shorten its texts"
+                )
+            schema = pyarrow.parquet.ParquetFile(file, metadata=metadata).schema_arrow
+            names, types = schema.names, dict(zip(schema.names, schema.types, strict=True))
+            coded = [name for name in _coded(chunks) if name in names]
+            table = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=coded)
+            for name, kind in types.items():
+                if getattr(kind, "ordered", False) and metadata.num_rows:
+                    column = table.read([name]).column(0).unify_dictionaries()
+                    types[name] = Ordered(kind, column.chunk(0).dictionary)
+        yield types, metadata.num_rows, enumerate(rows(), 1)
+
+
+def _coded(chunks: Sequence[Any]) -> set[str]:
+    """Columns of strings that are stored once and then numbered: a few bytes may stand for many."""
+    strings = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+    coded = {chunk.path_in_schema for chunk in strings if chunk.has_dictionary_page}
+    return coded - {c.path_in_schema for c in strings if "DELTA" in "".join(c.encodings)}
 
 
 def _from_arrow(column: Any) -> list[Any]:
+    if hasattr(column, "dictionary"):  # rows with one value share one string
+        used = column.indices.unique()
+        values = dict(zip(used.to_pylist(), _from_arrow(column.dictionary.take(used)), strict=True))
+        return [values[number] for number in column.indices.to_pylist()]
     stand_in = _stand_in(column.type)
     return (column.cast(stand_in) if stand_in else column).to_pylist()
 
@@ -160,17 +190,21 @@ def parquet_writer(
     file: BinaryIO, columns: Sequence[str], types: Mapping[str, Any]
 ) -> Iterator[Write]:
     """A column without a type gets one from all its values, so the rows wait in a spool."""
-    pyarrow, kinds, rows = arrow(), defaultdict[str, set[type]](set), count()
+    pyarrow, kinds = arrow(), defaultdict[str, set[type]](set)
     plain = {(bool,): "bool", (int,): "int64", (float,): "double", (float, int): "double"}
 
     def write(row: dict[str, Any]) -> None:
         for name, value in row.items():
             if value not in (None, ""):
                 kinds[name].add(str if type(value) is int and abs(value) >= 2**63 else type(value))
-        pickle.dump(row, spool)
-        next(rows)
+        nested = (n for n, value in row.items() if isinstance(value, list | dict))
+        pickle.dump(row | {n: as_text(row[n]) for n in nested if n not in types}, spool)
 
     def array(name: str, values: list[Any]) -> Any:
+        if isinstance(ordered := types.get(name), Ordered):
+            places = {value: n for n, value in enumerate(ordered.categories.to_pylist())}
+            numbers = pyarrow.array(map(places.get, values), ordered.kind.index_type)
+            return pyarrow.DictionaryArray.from_arrays(numbers, ordered.categories, ordered=True)
         if name in types:
             return pyarrow.array(values, _stand_in(types[name]) or types[name]).cast(types[name])
         if kind := plain.get(tuple(sorted(kinds[name], key=str))):
@@ -183,8 +217,11 @@ def parquet_writer(
 
     with tempfile.TemporaryFile() as spool:
         yield write
+        end = spool.tell()
         spool.seek(0)
-        spooled = (pickle.load(spool) for _ in range(next(rows)))
         with pyarrow.parquet.ParquetWriter(file, table([]).schema) as writer:
-            while batch := list(islice(spooled, BATCH)):
+            while (start := spool.tell()) < end:
+                batch: list[dict[str, Any]] = []
+                while len(batch) < BATCH and spool.tell() < min(end, start + BATCH_BYTES):
+                    batch.append(pickle.load(spool))
                 writer.write_table(table(batch))

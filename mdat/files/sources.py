@@ -21,6 +21,11 @@ SIGNATURES = {
     ".xlsx": rb"PK\x03\x04",
     ".parquet": rb"PAR1\x15",
 }
+MAX_BLANK = 2_000_000  # blank lines that a compressed file may unpack to; a sheet has a million
+# Rare encodings, which would claim Western text for the sake of one curly quote.
+RARE = "mac-latin2 iso8859-15 cp437 cp775 cp852 cp856 cp862 cp864".split()
+# Each has a true superset, which also reads the bytes that come after those that chardet sees.
+SUBSETS = "iso8859-1 iso8859-9 tis-620 euc-kr".split()
 BY_CHANCE = re.compile("[\u0180-\u07ff]")  # what a pair of legacy bytes often spells in UTF-8
 UNREADABLE = {
     rb"PK\x03\x04": "a spreadsheet or a zip archive: unpack it, or save the sheet as CSV",
@@ -37,7 +42,7 @@ def unpacked_name(path: Path) -> Path:
 
 def stem(path: Path) -> str:
     """The name of the domain that a file stands for."""
-    return unpacked_name(path).stem
+    return path.resolve().name if path.is_dir() else unpacked_name(path).stem
 
 
 def signature(path: Path | None) -> str | None:
@@ -54,7 +59,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     """The file's bytes, unpacked as they are read."""
     packer = PACKERS.get(signature(path) or "")
     with import_module(packer).open(path) if packer else path.open("rb") as binary:
-        yield io.BufferedReader(_Unpacking(binary, path)) if packer else binary
+        yield io.BufferedReader(_Unpacking(binary, path), 1 << 16) if packer else binary
 
 
 @contextmanager
@@ -106,9 +111,9 @@ def _encoding(path: Path) -> str:
         detect(
             start,
             encoding_era=EncodingEra.ALL & ~(EncodingEra.MAINFRAME | EncodingEra.LEGACY_REGIONAL),
-            # Rare ones, which would claim Western text for the sake of one curly quote.
-            exclude_encodings="mac-latin2 iso8859-15 cp437 cp775 cp852 cp856 cp862 cp864".split(),
-            prefer_superset=len(start) > DEFAULT_MAX_BYTES,  # for the bytes that it has not seen
+            exclude_encodings=RARE + SUBSETS,
+            prefer_superset=False,  # it takes cp1250 for a superset of ISO 8859-2, and the like
+            compat_names=False,
         )["encoding"]
         or "utf-8"
     )
@@ -125,7 +130,8 @@ def _refuse_damaged_utf8(path: Path) -> None:
                 odd = len(line) - len(line.encode("ascii", "ignore"))
                 fits = odd >= 4 * max(stray, bool(BY_CHANCE.search(line)))
                 fitting, others = fitting + fits, others + (not fits)
-                first = first or number * bool(stray)
+                if stray and not first:
+                    first = number
     if first and 4 * fitting >= others:  # a few short lines of any encoding fit by chance
         raise UserError(
             f"{path}, line {first}: not UTF-8, though other text in the file is; mend that line, "
@@ -149,16 +155,20 @@ def numbered_lines(file: TextIO, name: str) -> Iterator[Line]:
         if not line:
             return
         if len(line) == MAX_LINE:
-            raise UserError(
-                f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters a line; "
-                "put each row on a line of its own"
-            )
+            raise _endless(name, number)
         if number == 1 and line.count("\0") > len(line) / 4:
             bits, order = 32 if "\0\0\0" in line else 16, "be" if line[0] == "\0" else "le"
             raise UserError(
                 f"{name}, line 1: not text, or UTF-{bits}: try --encoding utf-{bits}-{order}"
             )
         yield number, line.removeprefix("\ufeff")
+
+
+def _endless(name: str, line: int) -> UserError:
+    return UserError(
+        f"{name}, line {line}: longer than the limit of {MAX_LINE:,} characters a line; "
+        "put each row on a line of its own"
+    )
 
 
 def too_long(name: str, line: int) -> UserError:
@@ -181,10 +191,12 @@ def has_more_lines(path: Path, limit: int) -> bool:
 
 
 class _Unpacking(io.RawIOBase):
-    """Names the file when its compressed bytes turn out to be damaged."""
+    """Refuses compressed bytes that are damaged, or that unpack without end and hold no rows."""
 
     def __init__(self, packed: io.BufferedIOBase, path: Path) -> None:
         self.packed, self.path = packed, path
+        self.line, self.unbroken = 1, 0  # and the bytes since a block with a line's end
+        self.blank_lines = self.blank_bytes = 0
 
     def readable(self) -> bool:
         return True
@@ -193,9 +205,24 @@ class _Unpacking(io.RawIOBase):
         from lzma import LZMAError
 
         try:
-            return self.packed.readinto(buffer)
+            size = self.packed.readinto(buffer)
         except (EOFError, OSError, LZMAError, zlib.error) as error:
             raise UserError(f"{self.path} is damaged or cut short ({error})") from None
+        self._measure(bytes(buffer[:size]))
+        return size
+
+    def _measure(self, block: bytes) -> None:
+        """Here, and not line by line, so that every pass over the file stops early."""
+        ends = block.count(b"\n") or block.count(b"\r")
+        self.line += ends
+        self.unbroken = 0 if ends else self.unbroken + len(block)
+        if self.unbroken > 4 * MAX_LINE:  # a character takes up to four bytes
+            raise _endless(str(self.path), self.line)
+        if ends and not block.translate(None, b' \t\r\n\0,;|"'):
+            self.blank_lines += ends
+            self.blank_bytes += len(block)
+        if self.blank_lines > MAX_BLANK or self.blank_bytes > 4 * MAX_LINE:
+            raise UserError(f"{self.path} unpacks to too many blank lines; take them out")
 
 
 class _Arriving(io.RawIOBase):
