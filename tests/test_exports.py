@@ -139,6 +139,13 @@ def test_a_second_header_in_each_of_several_files_is_stray(save):
     assert f"{paths[2]}, line 2). All of these" in read_examples(paths, Layout()).describe()
 
 
+def test_names_that_differ_only_in_punctuation_get_a_warning(save):
+    path = save("text,label,domain\nx,a,food\nx,'a',food.\nx,a+,food\n")
+    said = read_examples([path], Layout()).describe()
+    assert "labels differ only in punctuation: 'a' and \"'a'\"." in said
+    assert "domains differ only in punctuation: 'food' and 'food.'." in said
+
+
 def test_the_stray_class_check_takes_plain_labels():
     assert "'7' (row 19)" in checks.stray_classes([*[0, 1] * 9, None, 7])
 

@@ -126,6 +126,19 @@ def stray_classes(
     return f"{said} If they are slips, mend their labels."
 
 
+def near_names(names: Sequence[Value], role: str) -> str | None:
+    """Different labels, or domains, that may be one: `good` and `good.`, or the same in quotes."""
+    alike = defaultdict[str, list[str]](list)
+    for name in names:
+        alike[canonical(name).strip("'\"").rstrip(".,;: ")].append(repr(name))
+    if not (near := [" and ".join(group) for group in alike.values() if len(group) > 1]):
+        return None
+    return (
+        f"Warning: these {role}s differ only in punctuation: {some_of(near, 5)}. If they mean the "
+        "same, spell them alike."
+    )
+
+
 def scores_as_labels(labels: Sequence[Value]) -> str | None:
     """`labels` are the different ones. Whole numbers alone may well be the names of classes."""
     numbers = [name for name in map(canonical, labels) if SCORE.fullmatch(name)]

@@ -166,6 +166,8 @@ class Examples:
             checks.unlabelled_mark(labels),
             checks.joined_labels(labels),
             checks.scores_as_labels(labels) or self._stray_classes(labels),
+            checks.near_names(labels, "label"),
+            checks.near_names(self.domain_names.usual(), "domain"),
             checks.splits_as_domains(self.domain_names.usual()),
             checks.label_is_domain(counts[:, :-1].tolist()),
         ]
