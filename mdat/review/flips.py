@@ -1,24 +1,29 @@
 """Finds the phrases that point to one class in one domain, and to another class in another.
 
-It counts labelled texts, and asks no model. A phrase leans to a class in a domain when most of the
-texts that hold it there have that class, and Fisher's exact test tells that share from the class's
-share of the whole domain. A flip needs two such leanings, between classes that both domains have,
-and the same test must tell the two domains apart.
+It counts labelled texts, and asks no model. There are four steps:
+
+1. `_majorities`: in each domain, the class that most of a phrase's texts have.
+2. `_leaning`: the phrases whose surest majority is beyond chance, by Fisher's exact test.
+3. `_opposed` and `_confirmed`: of those, the ones that lean to another class in another domain. So
+   a phrase that matters in one domain, and not in the rest, is no flip.
+4. `_worth_reading`: the flips that are strong, and that no surer flip has already shown.
 """
 
+import html
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mdat.names import normalise
-from mdat.recipe import hashing
+from mdat.review.phrases import LENGTHS, Phrases, index_phrases
 
 FEWEST = 4  # texts behind each leaning
 FALSE = 0.1  # the share of chance findings that Benjamini and Hochberg's rule allows, at each step
 CHARACTERS = 8_000_000  # a larger table is sampled
-LENGTHS = 2, 1, 3  # in words; of phrases in the same texts, the earlier length is shown
 SHOWN, COMPARED = 30, 600  # flips
+ENTITY = re.compile(r"&#?\w{1,8};")  # left in scraped text, "&gt;" would hold the word "gt"
 
 
 class Leaning(NamedTuple):
@@ -27,6 +32,14 @@ class Leaning(NamedTuple):
     agreeing: int  # of the texts that hold the phrase
     texts: int
     usual: float  # the class's share of the domain
+
+    @property
+    def strong(self) -> bool:
+        """Whether the phrase at least halves the share of the other classes.
+
+        In a large table even "this" and "for" lean beyond chance, but only a little.
+        """
+        return 1 - self.agreeing / self.texts <= (1 - self.usual) / 2
 
 
 class Flip(NamedTuple):
@@ -40,38 +53,49 @@ class Flips(NamedTuple):
     possible: bool  # whether any two domains have two classes in common
 
 
+class Majorities(NamedTuple):
+    """An item for each phrase and domain where most of the phrase's texts have one class."""
+
+    phrase: np.ndarray
+    domain: np.ndarray
+    label: np.ndarray
+    agreeing: np.ndarray
+    texts: np.ndarray
+    chance: np.ndarray  # the p-value, against the class's share of the domain
+    domains_tried: np.ndarray  # those with enough texts that hold the phrase
+    classes_tried: np.ndarray  # those of the domain
+
+    def take(self, items: np.ndarray) -> "Majorities":
+        return Majorities(*(column[items] for column in self))
+
+    def leaning(self, item: int, sizes: np.ndarray) -> Leaning:
+        domain, label = int(self.domain[item]), int(self.label[item])
+        usual = float(sizes[domain, label] / sizes[domain].sum())
+        return Leaning(domain, label, int(self.agreeing[item]), int(self.texts[item]), usual)
+
+
+class Candidate(NamedTuple):
+    chance: float
+    phrase: int
+    sides: tuple[Leaning, Leaning]
+
+
 def find_flips(texts: Sequence[str], labels: np.ndarray, domains: np.ndarray) -> Flips:
-    """Every row has a label. Copies of a row count once."""
+    """Every row has a label. Copies of a row count once, and so does a repeated passage."""
     present = np.zeros((domains.max() + 1, labels.max() + 1), np.float32)
     present[domains, labels] = 1
     if np.triu(present @ present.T, 1).max() < 2:
         return Flips([], 0, False)
     texts, rows = _different(texts, labels, domains)
     labels, domains = labels[rows], domains[rows]
-    sizes = np.zeros(present.shape, np.int64)
+    sizes: np.ndarray = np.zeros(present.shape, np.int64)  # (domains, classes): texts
     np.add.at(sizes, (domains, labels), 1)
 
-    text, hashes, places = _phrases(texts)
-    _, first, phrase = np.unique(hashes, return_index=True, return_inverse=True)
-    holders = np.unique(phrase * len(texts) + text, return_counts=True)[0]  # counting is faster
-    phrase, text = np.divmod(holders, len(texts))
-    numbers, leanings, chance, tests = _leanings(phrase, domains[text], labels[text], sizes)
-    pairs = _opposed(numbers, leanings, chance, tests, sizes)
-    pairs.sort(key=lambda pair: (pair[0], places[first[pair[1]], 2]))
-
-    found, covered, whole = [], set[int](), "".join(f" {text} " for text in texts)
-    shares = sizes / np.maximum(sizes.sum(1, keepdims=True), 1)
-    for _, number, *sides in pairs[:COMPARED]:
-        start, end, _ = places[first[number]]
-        words = whole[start:end].strip()
-        own = text[slice(*np.searchsorted(phrase, [number, number + 1]))]
-        a, b = (Leaning(d, c, k, n, shares[d, c]) for d, c, k, n in leanings[sides].tolist())
-        behind = [set(own[domains[own] == side.domain].tolist()) for side in (a, b)]
-        # "fast" and "it runs fast" add nothing once "runs fast" is listed.
-        if any(map(str.isalnum, words)) and any(len(s & covered) < len(s) / 2 for s in behind):
-            found.append(Flip(words, (a, b)))
-            covered.update(*behind)
-    return Flips(found[:SHOWN], len(texts), True)
+    phrases = index_phrases(texts, domains * sizes.shape[1] + labels)
+    majorities, tested = _majorities(phrases, labels, domains, sizes)
+    leaning = _leaning(majorities, tested)
+    candidates = _confirmed(*_opposed(majorities, leaning, sizes), len(leaning), sizes)
+    return Flips(_worth_reading(candidates, phrases, domains), len(texts), True)
 
 
 def _different(
@@ -80,47 +104,95 @@ def _different(
     """The normalised texts that are counted, and their rows."""
     kept, size = dict[tuple[str, int, int], int](), 0
     for row in np.random.RandomState(0).permutation(len(texts)).tolist():
-        kept.setdefault((normalise(texts[row]), labels[row], domains[row]), row)
-        if (size := size + len(texts[row])) > CHARACTERS:
+        text = normalise(ENTITY.sub(lambda found: html.unescape(found[0]), texts[row]))
+        kept.setdefault((text, labels[row], domains[row]), row)
+        size += len(texts[row])
+        if size > CHARACTERS:
             break
-    return [text for text, *_ in kept], list(kept.values())
+    return [text for text, _, _ in kept], list(kept.values())
 
 
-def _phrases(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each occurrence: its text, its hash, and its start, end and place in `LENGTHS`."""
-    codes, row = hashing.code_points([f" {text} " for text in texts])
-    words, starts = hashing.word_hashes(codes)
-    row, ends, parts = row[starts], np.append(starts[1:], len(codes)), []
-    for rank, length in enumerate(LENGTHS):
-        first = np.flatnonzero(row[length - 1 :] == row[: len(row[length - 1 :])])
-        hashes = words[first]
-        for later in range(1, length):
-            hashes = hashing.mix(hashes) + words[first + later]
-        places = np.stack([starts[first], ends[first + length - 1], first * 0 + rank], 1)
-        parts.append((row[first], hashes, places.astype(np.int32)))
-    text, hashes, places = map(np.concatenate, zip(*parts, strict=True))
-    return text, hashes, places
+def _majorities(
+    phrases: Phrases, labels: np.ndarray, domains: np.ndarray, sizes: np.ndarray
+) -> tuple[Majorities, int]:
+    """They are sorted by phrase, the surest first. Also how many phrases could have had two."""
+    domain_count, class_count = sizes.shape
+    # A place is a phrase in a domain, and a cell is a class in a place.
+    place = phrases.phrase * domain_count + domains[phrases.text]
+    cells, agreeing = np.unique(place * class_count + labels[phrases.text], return_counts=True)
+    place, label = np.divmod(cells, class_count)
+    phrase, domain = np.divmod(place, domain_count)
+    places, place_of_cell = np.unique(place, return_inverse=True)
+    in_place = np.bincount(place_of_cell, agreeing).astype(np.int64)
+    texts, tried = in_place[place_of_cell], np.bincount(places // domain_count, in_place >= FEWEST)
+
+    kept = (agreeing >= FEWEST) & (2 * agreeing > texts) & (tried[phrase] > 1)
+    phrase, domain, label = phrase[kept], domain[kept], label[kept]
+    agreeing, texts = agreeing[kept], texts[kept]
+    chance = upper_tail(agreeing, texts, sizes[domain, label], sizes.sum(1)[domain])
+    classes = (sizes > 0).sum(1)[domain]
+    found = Majorities(phrase, domain, label, agreeing, texts, chance, tried[phrase], classes)
+    return found.take(np.lexsort((chance, phrase))), int(np.sum(tried > 1))
 
 
-def _leanings(
-    phrase: np.ndarray, domain: np.ndarray, label: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each phrase and domain with a majority, in the phrases' order: the phrase; the domain,
-    class, agreeing texts and texts; the p-value; and in how many domains the phrase was tested."""
-    cells, agreeing = np.unique(
-        (phrase * len(sizes) + domain) * sizes.shape[1] + label, return_counts=True
+def _leaning(majorities: Majorities, tested: int) -> np.ndarray:
+    """The items that are their phrase's surest, and beyond chance among `tested` phrases."""
+    items = np.unique(majorities.phrase, return_index=True)[1]
+    surest = majorities.take(items)
+    chance = surest.chance * surest.domains_tried * surest.classes_tried  # Bonferroni's correction
+    return items[_discoveries(chance, tested)]
+
+
+def _opposed(
+    majorities: Majorities, leaning: np.ndarray, sizes: np.ndarray
+) -> tuple[Majorities, Majorities]:
+    """Pairs: a leaning item, and its phrase's surest majority for another class.
+
+    Both domains must have both classes.
+    """
+    ones, others = [], []
+    ends = np.searchsorted(majorities.phrase, majorities.phrase[leaning], "right")
+    for item, end in zip(leaning, ends, strict=True):
+        domain, label = majorities.domain[item], majorities.label[item]
+        for other in range(item + 1, end):
+            rival = majorities.label[other]
+            if rival != label and sizes[domain, rival] and sizes[majorities.domain[other], label]:
+                ones.append(item)
+                others.append(other)
+                break
+    return majorities.take(np.array(ones, int)), majorities.take(np.array(others, int))
+
+
+def _confirmed(
+    one: Majorities, other: Majorities, tested: int, sizes: np.ndarray
+) -> list[Candidate]:
+    """The pairs whose `other` side is beyond chance too, and whose two domains differ."""
+    dissenting = one.texts - one.agreeing  # at most these have the other side's class
+    alike = upper_tail(
+        other.agreeing, other.texts, other.agreeing + dissenting, one.texts + other.texts
     )
-    pair, label = np.divmod(cells, sizes.shape[1])
-    pairs, owner = np.unique(pair, return_inverse=True)
-    held = np.bincount(owner, agreeing).astype(np.int64)
-    tests = np.bincount(pairs // len(sizes), held >= FEWEST)
-    phrase, domain = np.divmod(pair, len(sizes))
-    kept = (agreeing >= FEWEST) & (2 * agreeing > held[owner]) & (tests[phrase] > 1)
-    phrase, domain, label, agreeing, held = (
-        v[kept] for v in (phrase, domain, label, agreeing, held[owner])
-    )
-    chance = upper_tail(agreeing, held, sizes[domain, label], sizes.sum(1)[domain])
-    return phrase, np.stack([domain, label, agreeing, held], 1), chance, tests
+    chance = np.maximum(other.chance * (other.classes_tried - 1), alike * one.domains_tried)
+    chance *= one.domains_tried - 1
+    return [
+        Candidate(chance[n], one.phrase[n], (one.leaning(n, sizes), other.leaning(n, sizes)))
+        for n in _discoveries(chance, tested)
+    ]
+
+
+def _worth_reading(
+    candidates: list[Candidate], phrases: Phrases, domains: np.ndarray
+) -> list[Flip]:
+    """The surest first. "fast" and "it runs fast" add nothing once "runs fast" is listed."""
+    strong = [each for each in candidates if all(side.strong for side in each.sides)]
+    strong.sort(key=lambda each: (each.chance, LENGTHS.index(phrases.length[each.phrase])))
+    found, covered = [], set[int]()
+    for each in strong[:COMPARED]:
+        holders = phrases.holders(each.phrase)
+        behind = [set(holders[domains[holders] == side.domain].tolist()) for side in each.sides]
+        if any(len(texts & covered) < len(texts) / 2 for texts in behind):
+            found.append(Flip(phrases.spelling(each.phrase), each.sides))
+            covered.update(*behind)
+    return found[:SHOWN]
 
 
 def upper_tail(k: np.ndarray, drawn: np.ndarray, good: np.ndarray, total: np.ndarray) -> np.ndarray:
@@ -136,39 +208,6 @@ def upper_tail(k: np.ndarray, drawn: np.ndarray, good: np.ndarray, total: np.nda
     first = np.exp(ways(good, k) + ways(total - good, drawn - k) - ways(total, drawn))
     ratio = (good - k) * (drawn - k) / ((k + 1) * (total - good - drawn + k + 1))
     return np.where(ratio < 1, np.minimum(first / np.maximum(1 - ratio, 1e-12), 1), 1)
-
-
-def _opposed(
-    phrase: np.ndarray,
-    leanings: np.ndarray,
-    chance: np.ndarray,
-    tests: np.ndarray,
-    sizes: np.ndarray,
-) -> list[tuple[float, int, int, int]]:
-    """Each flip's p-value, its phrase, and its two leanings.
-
-    First the phrases that lean anywhere are chosen, and then, of those, the ones that lean another
-    way elsewhere. So a phrase that tells in one domain, and not in the rest, is no flip.
-    """
-    order = np.lexsort((chance, phrase))
-    starts = np.flatnonzero(np.diff(phrase[order], prepend=-1))
-    ends, best = np.append(starts[1:], len(order)), order[starts]
-    classes = (sizes > 0).sum(1)[leanings[:, 0]]
-    leaning = _discoveries(
-        chance[best] * tests[phrase[best]] * classes[best], int(np.sum(tests > 1))
-    )
-    pairs = []
-    for start, end in zip(starts[leaning], ends[leaning], strict=True):
-        a, others = order[start], order[start + 1 : end]
-        (domain, label), (places, rivals) = leanings[a, :2], leanings[others, :2].T
-        opposed = (rivals != label) & (sizes[domain, rivals] > 0) & (sizes[places, label] > 0)
-        pairs += [(a, b) for b in others[opposed][:1]]
-    a, b = np.array(pairs, np.int64).reshape(-1, 2).T
-    agreeing, held, tried = *leanings[:, 2:].T, tests[phrase[a]]
-    apart = upper_tail(agreeing[b], held[b], agreeing[b] + held[a] - agreeing[a], held[a] + held[b])
-    adjusted = np.maximum(chance[b] * (classes[b] - 1), apart * tried) * (tried - 1)
-    found = _discoveries(adjusted, len(leaning))
-    return list(zip(*(v[found].tolist() for v in (adjusted, phrase[a], a, b)), strict=True))
 
 
 def _discoveries(chance: np.ndarray, tests: int) -> np.ndarray:
