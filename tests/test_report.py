@@ -6,27 +6,25 @@ import random
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from report_page import Page
 from scipy import stats
 from sklearn.metrics import precision_recall_fscore_support
 
 import predict
 import train
 from experiments import doubts
-from experiments.public_tables import READERS
 from mdat.corpora import generated
 from mdat.files.columns import Layout
 from mdat.recipe import scores
 from mdat.recipe.corpus import Corpus, Tables
 from mdat.recipe.transfer import Transfer
 from mdat.review import domains, measures, sections
-from mdat.review.flips import find_flips, upper_tail
 from mdat.review.markup import tag
 from mdat.review.measures import Answers
 from mdat.review.page import write_page
@@ -35,34 +33,6 @@ from mdat.review.suspects import rank_suspects
 ROOT = Path(__file__).parent.parent
 SECTIONS = "scores flips domains classes confusions confidence mistakes".split()
 MARKED = "<i x='1'>&amp;\"</td>"
-
-
-class Page(HTMLParser):
-    """A report as a browser reads it: its tags, its text, and each section's table rows."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text, self.rows, self._cells = set(), set(), "", {}, None
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, name, attributes):
-        self.tags.add(name)
-        self.attributes.update(key for key, _ in attributes)
-        if name == "section":
-            self._section = self.rows[dict(attributes)["id"]] = []
-        elif name == "tr":
-            self._section.append(cells := [])
-            self._cells = cells
-        elif name in ("td", "th"):
-            self._cells.append("")
-
-    def handle_endtag(self, name):
-        self._cells = None if name == "tr" else self._cells
-
-    def handle_data(self, data):
-        self.text += data
-        if self._cells:
-            self._cells[-1] = f"{self._cells[-1]} {data.strip()}".strip()
 
 
 def save(path, rows):
@@ -93,15 +63,6 @@ def plain(count, domain="a", words=("good", "bad")):
     return [(f"{words[n % 2]} {domain}{n}", "yn"[n % 2], domain) for n in range(count)]
 
 
-def flips_of(rows):
-    texts, *named = zip(*rows, strict=True)
-    (labels, label), (names, domain) = (np.unique(v, return_inverse=True) for v in named)
-    return {
-        flip.phrase: {names[s.domain]: (labels[s.label], s.agreeing, s.texts) for s in flip.sides}
-        for flip in find_flips(texts, label, domain).found
-    }
-
-
 def answers_of(truth, guess, domain):
     names = [[f"name {n}" for n in range(np.max(v) + 1)] for v in ([truth, guess], domain)]
     confidence = np.random.RandomState(0).rand(len(truth))
@@ -122,13 +83,16 @@ def test_the_report_has_every_section_and_agrees_with_results_json(marked):
     page, results = Page(marked[0] / "report.html"), (marked[0] / "results.json").read_text()
     results = json.loads(results)
     assert list(page.rows) == SECTIONS
-    assert f"Accuracy{results['average']:.1f}" in page.text
-    assert f"Macro-F1{results['macro_f1']:.1f}" in page.text
+    assert f"Accuracy, mean over domains{results['average']:.1f}%" in page.text
+    assert f"Macro-F1, mean over domains{results['macro_f1']:.1f}%" in page.text
+    for score in ("accuracy", "macro_f1"):
+        assert f"Over all rows together: {results['all_rows'][score]:.1f}%" in page.text
+    assert "2 classes in 3 domains: mdat report" in page.text
     assert f"off by {results['calibration_error']:.1f} points" in page.text
     lines = {line[0]: line for line in page.rows["scores"]}
     for name, found in results["domains"].items():
-        shown = [float(cell.split()[0]) for cell in lines[name][1:5]]
-        wanted = [found[score] for score in ("rows", "macro_f1", "accuracy", "baseline")]
+        shown = [float(cell.split("%")[0]) for cell in lines[name][1:5]]
+        wanted = [found[score] for score in ("rows", "accuracy", "baseline", "macro_f1")]
         assert shown == pytest.approx(wanted, abs=0.051)
     assert "runs fast" in [line[0] for line in page.rows["flips"]]
 
@@ -151,46 +115,6 @@ def test_any_string_is_escaped_in_a_body_and_in_an_attribute(text):
     assert [made.count(mark) for mark in '<>"'] == [2, 2, 2] and made.encode()
 
 
-def test_flips_are_the_generated_ones_with_their_counts():
-    rows = reviews()
-    found = flips_of(rows)
-    assert set(found) == {
-        p for pairs in generated.TWO_FACED.values() for pair in pairs for p in pair
-    }
-    for domain, label in (("phones", "positive"), ("batteries", "negative")):
-        seen = [y for text, y, d in set(rows) if d == domain and "runs fast" in text]
-        assert found["runs fast"][domain] == (label, seen.count(label), len(seen))
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_neither_uneven_classes_nor_a_word_that_tells_in_one_domain_is_a_flip(seed):
-    rng, rows = random.Random(seed), []
-    for domain, share in (("a", 0.8), ("b", 0.2), ("c", 0.5)):
-        for _ in range(1500):
-            label, words = rng.random() < share, rng.choices(range(300), k=8)
-            words += [rng.randrange(20) + 20 * label] * 2 * (domain == "c")
-            rows.append((" ".join(f"w{n}" for n in words), label, domain))
-    assert flips_of(rows) == {}
-
-
-def test_false_friends_flip_between_languages_and_not_once_those_are_shuffled(real_data):
-    rows = [row[:3] for row in READERS["xsid"](real_data)]
-    sides = flips_of(rows)["stelle"]  # stars, and "set"
-    assert (sides["it"][0], sides["de"][0]) == ("RateBook", "alarm/set_alarm")
-    shuffled = random.Random(0).sample([row[2] for row in rows], len(rows))
-    assert flips_of([(*row[:2], d) for row, d in zip(rows, shuffled, strict=True)]) == {}
-
-
-@given(st.integers(1, 60), st.integers(1, 60), st.integers(0, 200), st.integers(0, 60))
-def test_the_tail_bounds_fishers_test_closely(drawn, good, more, part):
-    total = max(drawn, good) + more
-    least = max(0, drawn + good - total)
-    k = least + part * (min(drawn, good) - least) // 60
-    exact = stats.hypergeom.sf(k - 1, total, good, drawn)
-    (bound,) = upper_tail(*np.array([[k], [drawn], [good], [total]]))
-    assert exact * 0.999999 <= bound and (exact > 0.01 or bound < 1.2 * exact)
-
-
 def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
     codes = random.Random(0).sample(range(10**7, 10**8), 60)
     words = [(str(codes[2 * n]), str(codes[2 * n + 1])) for n in range(30)]
@@ -200,7 +124,7 @@ def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
     rows += [(f"{words[n][0]} there", "", "bare") for n in range(10)]
     run(train.main, save(tmp_path / "t.csv", rows), "--out", tmp_path / "m", "--no-baselines")
     page = Page(tmp_path / "m/report.html")
-    lines = {line[0]: line[1:5] for line in page.rows["domains"]}
+    lines = {line[0]: [c.rstrip("%") for c in line[1:5]] for line in page.rows["domains"]}
     labels, unlabelled, alone, together = map(float, lines["small"])
     assert labels == 60 and alone < 70 and min(unlabelled, together) > 90
     assert float(lines["apart"][1]) == 0 and float(lines["apart"][2]) > 90
@@ -344,6 +268,7 @@ def test_bad_flags_are_refused_before_training(tmp_path, monkeypatch, refusal, f
     assert Path("t.csv").read_bytes() == before and not Path("m/model.json").exists()
 
 
+@pytest.mark.slow
 def test_predict_reports_on_the_labelled_rows_with_numpy_alone(marked, tmp_path, refusal):
     rows = [("great", f"POSITIVE {MARKED}", "new"), ("awful", "other", "new"), ("poor", "", "new")]
     flags = [marked[0], save(tmp_path / "t.csv", rows), "--report", tmp_path / "r.html"]

@@ -87,7 +87,7 @@ def strip(floor: float, band: Estimate | None = None, **dots: float) -> Markup:
 
 def scale(floor: float) -> Markup:
     """The heading of a column of strips."""
-    return tag("span", "scale", tag("span", "", f"{floor:g}"), tag("span", "", 100))
+    return tag("span", "scale", tag("span", "", f"{floor:g}%"), tag("span", "", "100%"))
 
 
 def key(style: str, name: str) -> Markup:

@@ -5,16 +5,29 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mdat.errors import some_of
 from mdat.review import charts
 from mdat.review.flips import Flips, Leaning
-from mdat.review.markup import Markup, counted, join, note, percent, quoted, table, tag
-from mdat.review.measures import Answers, Z
+from mdat.review.markup import (
+    Markup,
+    counted,
+    join,
+    named,
+    note,
+    percent,
+    quoted,
+    share,
+    table,
+    tag,
+)
+from mdat.review.measures import Answers, Z, wilson
 from mdat.review.page import Section
 
 if TYPE_CHECKING:
     from mdat.recipe.transfer import Transfer
 
 MORE = 100  # labels that the advice is about
+NEAR = 0.9  # of the greatest need; a need above this ties with it, however many rows there are
 
 
 class Worth(NamedTuple):
@@ -35,10 +48,10 @@ class Worth(NamedTuple):
 
 def flips(found: Flips, answers: Answers) -> Section:
     def side(leaning: Leaning) -> Markup:
-        label = tag("span", f"chip c{leaning.label % 6}", quoted(answers.labels[leaning.label]))
+        label = tag("span", f"chip c{leaning.label % 6}", named(answers.labels[leaning.label]))
         seen = f"{leaning.agreeing:,} of {leaning.texts:,} texts"
         usual = f"{100 * leaning.usual:.0f}% of the domain"
-        where = quoted(answers.domains[leaning.domain])
+        where = named(answers.domains[leaning.domain])
         return join(label, " in ", where, tag("span", "source", f"{seen}, against {usual}"))
 
     lines = [
@@ -47,12 +60,10 @@ def flips(found: Flips, answers: Answers) -> Section:
     ]
     among = f"among {counted(found.texts, 'different labelled text')}"
     if lines:
-        about = (
-            f"Each leans one way in one domain and another way in another, beyond chance, {among}."
-        )
-        body = join(note(about), table(["Phrase", "Here it means", "But here"], lines, "ttt"))
+        about = f"Each leans strongly to one class here and another there, beyond chance, {among}."
+        body = join(note(about), table(["Phrase", "Here it means", "But here"], lines, "rtt"))
     elif found.possible:
-        body = note(f"No phrase leans both ways by more than chance would explain, {among}.")
+        body = note(f"No phrase leans both ways strongly, and beyond chance, {among}.")
     else:
         body = note("None can: no two domains have two classes in common.")
     return Section("Flips", "Phrases whose meaning flips", body)
@@ -67,7 +78,10 @@ def worth(
         return np.bincount(domain, values, len(names))
 
     with np.errstate(invalid="ignore"):
-        shares = [100 * total(r > 0) / total(r >= 0) for r in found[::-1]]
+        shares = [
+            100 * total(r > 0) / total(r >= 0)
+            for r in (found.unlabelled, found.alone, found.together)
+        ]
     change = found.together - found.alone
     clear = np.abs(total(change)) - 1 > Z * np.sqrt(total(change != 0))
     each = sorted(map(Worth, names, labels, *shares, clear), key=lambda w: -np.nan_to_num(w.need))
@@ -77,8 +91,9 @@ def worth(
         gain = one.together - one.alone
         style = "faint" if not one.clear else "good" if gain > 0 else "bad"
         dots = charts.strip(floor, none=one.unlabelled, theirs=one.alone, ours=one.together)
-        figures = *map(percent, one[2:5]), tag("span", style, percent(gain, "+"))
-        lines.append([quoted(one.name), f"{one.labels:,}", *figures, dots])
+        figures = map(share, (one.unlabelled, one.alone, one.together))
+        gained = tag("span", style, percent(gain, "+"))
+        lines.append([named(one.name), f"{one.labels:,}", *figures, gained, dots])
     keys = {"none": "No labels", "theirs": "Alone", "ours": "Together"}
     head = ["Domain", "Labels", *map(charts.key, keys, keys.values()), "Gain", charts.scale(floor)]
     about = note(
@@ -86,20 +101,36 @@ def worth(
         tag("b", "", "No labels"),
         ": from the other domains' labels only, so 0 if they lack its classes. ",
         *(tag("b", "", "Alone"), ": from the domain's own only. "),
-        *(tag("b", "", "Together"), ": from both. A gain in grey is within chance."),
+        *(tag("b", "", "Together"), ": from both. "),
+        *(tag("b", "", "Gain"), ": Together less Alone, in points; grey if within chance."),
     )
-    body = join(_advice(each[0]), table(head, lines, "tnnnnng"), about)
+    body = join(_advice(each), table(head, lines, "rnnnnng"), about)
     return Section("Domains", "What each domain gains from the others", body)
 
 
-def _advice(first: Worth) -> Markup:
+def _advice(ranked: Sequence[Worth]) -> Markup:
+    """`ranked` has the greatest need first."""
+    first = ranked[0]
+    if first.need == 0:
+        return join()
     why = "which has none, so nothing says how well it is doing."
     if first.labels:
         why = (
-            f"with {percent(100 - first.together)}% wrong and {counted(first.labels, 'label')}. "
+            f"with {share(100 - first.together)} wrong and {counted(first.labels, 'label')}. "
             "Rule of thumb: many errors, few labels."
         )
-    if first.need == 0:
-        return join()
-    name = tag("strong", "", quoted(first.name))
-    return tag("p", "callout", f"Give the next {MORE} labels to ", name, f", {why}")
+    advice = join(
+        f"Give the next {MORE} labels to ", tag("strong", "", named(first.name)), ", ", why
+    )
+    if rivals := [one.name for one in ranked[1:] if one.need >= _least_need(first)]:
+        tie = tag("strong", "", "Nearly a tie"), " with ", named(some_of(rivals, 3))
+        advice = join(advice, " ", tie, ": the order among these means little.")
+    return tag("p", "callout", advice)
+
+
+def _least_need(one: Worth) -> float:
+    """The lowest need that ties with this one, whose error is known only within its interval."""
+    if not one.labels:
+        return one.need
+    at_best = one._replace(together=wilson(one.together / 100, one.labels).high)
+    return min(at_best.need, NEAR * one.need)

@@ -12,7 +12,7 @@ from mdat.files.tables import Row
 from mdat.names import Value, canonical
 from mdat.review import domains, sections
 from mdat.review.flips import find_flips
-from mdat.review.markup import Markup, counted, join, percent, quoted, tag
+from mdat.review.markup import Markup, counted, join, named, share, tag
 from mdat.review.measures import Answers
 from mdat.review.page import is_report, place, write_page
 
@@ -115,7 +115,7 @@ class Scorer:
             words = f"With --min-confidence {self._min_confidence:g}, the command answered "
             words += counted(len(answered), "labelled row")
             if len(answered):
-                words += f", with {percent(100 * answered.mean())}% accuracy"
+                words += f", with {share(100 * answered.mean())} accuracy"
             yield join(f"{words}. This page scores all {len(answers.truth):,}.")
 
 
@@ -124,7 +124,7 @@ def _key(name: Value) -> str:
 
 
 def _listed(names: Sequence[Value]) -> Markup:
-    return quoted(some_of([repr(name) for name in names], 10), 1000)
+    return named(some_of([repr(name) for name in names], 10))
 
 
 def _refuse_foreign(path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from mdat.errors import notice, some_of
-from mdat.review.markup import Markup, join, note, quoted, tag
+from mdat.review.markup import Markup, join, named, note, quoted, tag
 from mdat.storage import atomic_write
 
 REPORT = "report.html"
@@ -35,7 +35,7 @@ def write_page(
     style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     menu = [tag("a", "", part.name, href=f"#{part.name.lower()}") for part in sections]
     heading = tag("p", "kicker", "mdat report"), tag("h1", "", quoted(title, 120))
-    origin = note("From ", quoted(some_of(files, 3), 400)) if files else None
+    origin = note("From ", named(some_of(files, 3))) if files else None
     body = [tag("section", "", tag("h2", "", s.title), s.body, id=s.name.lower()) for s in sections]
     page = join(
         Markup(START + HEAD),
