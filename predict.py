@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from mdat.commands.table_flags import TableParser, add_table_flags, layout_from
 from mdat.errors import notice, one_line_errors
@@ -20,8 +21,11 @@ from mdat.files.labelling import CHUNK_CHARACTERS as CHUNK_CHARACTERS
 from mdat.files.labelling import Labeller, Predictor, Request, accuracy, label_file
 from mdat.files.labelling import chunks as chunks
 from mdat.files.labelling import keep_apart as keep_apart
-from mdat.files.tables import Table
+from mdat.files.opened import TableFile
 from mdat.flags import add_gpu_flag, number, path
+
+if TYPE_CHECKING:
+    from mdat.model.model import Model
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
@@ -43,9 +47,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     return parser.parse_intermixed_args(argv)
 
 
-def load(args: Namespace) -> Predictor:
+def load(args: Namespace) -> "Model":
     """The model, with no torch unless it needs it or a GPU is asked for."""
-    from mdat.recipe.saved_model import load_model
+    from mdat.estimator.backends import load_model
 
     if args.gpu is None:
         model = load_model(args.model)
@@ -57,7 +61,7 @@ def load(args: Namespace) -> Predictor:
     return model if args.gpu is None else load_model(args.model, machine.choose_device(args.gpu))
 
 
-def label_table(model: Predictor, table: Table, args: Namespace) -> Counter[str]:
+def label_table(model: Predictor, table: TableFile, args: Namespace) -> Counter[str]:
     """Write an open table's rows with their predictions, and count them by what became of them."""
     request = Request(args.file, args.out, args.as_domain, args.probabilities)
     return Labeller(model, request).label(table)
@@ -72,13 +76,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     layout, model = layout_from(args), load(args)
     if args.explain:
-        from mdat.recipe.explain import explain, require_linear
+        from mdat.linear.backend import linear_backend
+        from mdat.linear.explain import explain
 
-        request = replace(request, explain=partial(explain, require_linear(model, "explain")))
+        linear_backend(model, "explain")
+        request = replace(request, explain=partial(explain, model))
     if args.report:
         from mdat.review.labelled import Scorer
 
-        trained = model.domains + model.unlabelled_domains
+        trained = model.known_domains
         scorer = Scorer(args.report, file, args.out, model.labels, trained, args.min_confidence)
         request = replace(request, answered=scorer.add)
     if file is None and sys.stdin.isatty():

@@ -1,3 +1,6 @@
-"""`load_model`: the model that `train.py` saved, ready to label text."""
+"""`load_model`: the model that `mdat.load` wraps, which labels text."""
 
-from mdat.recipe.saved_model import *  # noqa: F403
+from mdat.estimator.backends import load_model as load_model
+from mdat.format2.models import Model as Model  # type: ignore[import-not-found]
+from mdat.model.folder import FORMAT as FORMAT
+from mdat.model.folder import MANIFEST as MANIFEST

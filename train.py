@@ -10,8 +10,11 @@ import mdat.start
 from argparse import Namespace
 from collections.abc import Sequence
 
+from mdat.commands.benchmark import run_benchmark
 from mdat.commands.plan import start
-from mdat.commands.recipe import (
+from mdat.commands.table import Options, run_table
+from mdat.commands.table_flags import TableParser, add_table_flags
+from mdat.commands.train_flags import (
     add_flags,
     begun_as_network,
     check_flags,
@@ -19,32 +22,30 @@ from mdat.commands.recipe import (
     linear_flags,
     tables_from,
 )
-from mdat.commands.table_flags import TableParser, add_table_flags
+from mdat.commands.update import run_update
 from mdat.errors import notice, one_line_errors
 from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
-from mdat.recipe.benchmarks import linear_method, run_benchmark
-from mdat.recipe.network import settings as network
-from mdat.recipe.network.count_model import CountModel
-from mdat.recipe.network.fit import fit, learner
-from mdat.recipe.network.fit import new_model as new_model
-from mdat.recipe.network.fit import weigh_features as weigh_features
-from mdat.recipe.network.runs import network_method, network_trainer
-from mdat.recipe.network.task import Task
-from mdat.recipe.settings import METRICS, Recipe
-from mdat.recipe.table_run import Options, run_table
-from mdat.recipe.trainer import linear_trainer
-from mdat.recipe.update_run import run_update
+from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import METRICS, Recipe
+from mdat.model.learner import Learner
+from mdat.network import learner as network_learner
+from mdat.network import settings as network
+from mdat.network.count_model import CountModel
+from mdat.network.fit import fit
+from mdat.network.fit import new_model as new_model
+from mdat.network.fit import weigh_features as weigh_features
+from mdat.network.task import Task
 from mdat.review.page import discard_report
-from mdat.review.suspects import check_suspects_file
 from mdat.review.training import review
+from mdat.review.wrong_labels import check_suspects_file
 from mdat.runs.epochs import Epochs
 
 ALPHA, BETA, EPOCHS = network.DEFAULT.alpha, network.DEFAULT.beta, network.DEFAULT.epochs
 
 
 def train(task: Task, run: Epochs, alpha: float = ALPHA, beta: float = BETA) -> CountModel:
-    """The network of --network. The default model is fitted by `mdat.recipe.fit.fit`."""
-    return fit(task, run, network.Recipe(alpha, beta))
+    """The network of --network. The default model is fitted by `LinearLearner`."""
+    return fit(task, run, network.NetworkSettings(alpha, beta))
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
@@ -90,6 +91,15 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     return args
 
 
+def choose_learner(args: Namespace) -> Learner:
+    if args.network or (not linear_flags(args) and begun_as_network(args.out)):
+        why = "these flags select" if args.network else f"{args.out} was begun with"
+        notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
+        settings = network.NetworkSettings(args.alpha, args.beta, epochs=args.epochs)
+        return network_learner.learner(settings)
+    return LinearLearner(Recipe(args.metric or METRICS[0], args.seed))
+
+
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
@@ -97,22 +107,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.source:
         recipe = Recipe(args.metric or METRICS[0], args.seed)
         options = Options(overwrite=args.overwrite, saved=discard_report)
-        return run_update(args.source, tables_from(args), recipe, plan, options)
-    if args.network or (not linear_flags(args) and begun_as_network(args.out)):
-        why = "these flags select" if args.network else f"{args.out} was begun with"
-        notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
-        chosen = learner(network.Recipe(args.alpha, args.beta, epochs=args.epochs))
-        trainer, method = network_trainer(chosen), network_method(chosen)
+        run_update(args.source, tables_from(args), recipe, plan, options)
+    elif args.benchmark:
+        run_benchmark(choose_learner(args), choice_from(args), plan)
     else:
-        recipe = Recipe(args.metric or METRICS[0], args.seed)
-        trainer, method = linear_trainer(recipe), linear_method(recipe)
-    if args.benchmark:
-        run_benchmark(method, choice_from(args), plan)
-    else:
-        tables = tables_from(args)
-        check_suspects_file(args.suspects, tables)
+        learner, sources = choose_learner(args), tables_from(args)
+        check_suspects_file(args.suspects, sources)
         options = Options(args.encoder, args.overwrite, not args.no_baselines, discard_report)
-        if outcome := run_table(trainer, tables, plan, options):
+        if outcome := run_table(learner, sources, plan, options):
             review(outcome, None if args.no_report else args.out, args.suspects)
 
 

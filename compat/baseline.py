@@ -3,10 +3,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from mdat.recipe.baseline import STRENGTHS, best_regression
-from mdat.recipe.network.count_model import Weighting
-from mdat.recipe.network.ngrams import Ngrams
-from mdat.recipe.network.task import VOCABULARY_ROWS, Task
+from mdat.network.count_model import Weighting
+from mdat.network.ngrams import Ngrams
+from mdat.network.task import VOCABULARY_ROWS, Task
+from mdat.table.baseline import STRENGTHS, best_regression
 
 MAX_FEATURES = 1 << 17
 MAX_WEIGHTS = 5_000_000  # with many classes, only the commonest features are used

@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.network.count_model import *
+from mdat.network.count_model import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.network.count_model"]
+sys.modules[__name__] = sys.modules["mdat.network.count_model"]

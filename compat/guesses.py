@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.network.guesses import *
+from mdat.network.guesses import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.network.guesses"]
+sys.modules[__name__] = sys.modules["mdat.network.guesses"]

@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.network.ngrams import *
+from mdat.network.ngrams import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.network.ngrams"]
+sys.modules[__name__] = sys.modules["mdat.network.ngrams"]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from mdat.recipe.scores import *
+from mdat.table.scores import *
 
 
 def macro_f1(truth: np.ndarray, guess: np.ndarray) -> float:

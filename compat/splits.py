@@ -1,5 +1,5 @@
 import sys
 
-from mdat.recipe.splits import *
+from mdat.table.splits import *
 
-sys.modules[__name__] = sys.modules["mdat.recipe.splits"]
+sys.modules[__name__] = sys.modules["mdat.table.splits"]

@@ -3,8 +3,8 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from mdat.baseline import fit_baseline
 
+from mdat.baseline import fit_baseline
 from mdat.commands.recipe import tables_from
 from mdat.recipe import scores, table_run
 from mdat.recipe.corpus import Corpus

@@ -22,21 +22,24 @@ import msuda
 from experiments import paired, public_tables
 from experiments.methods.catalogue import CENTROID, DANN, MDAT, MDD, SOURCE_ONLY
 from experiments.methods.contract import Method
+from experiments.public_tables import TableStudy
 from mdat import flags
 from mdat.align import align
-from mdat.commands.plan import overridden, start
+from mdat.commands.plan import overridden
 from mdat.data import Dataset
-from mdat.errors import one_line_errors
+from mdat.errors import notice, one_line_errors
+from mdat.estimator.classifier import Classifier
 from mdat.fast.rows import Rows
 from mdat.files.columns import Layout
-from mdat.paper.table import Table
+from mdat.paper.datasets import dataset_of, digest
 from mdat.pretrained.encode import Encoder
-from mdat.recipe.estimator import Classifier
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.run import Run
 from mdat.runs.scoring import variant_name
 from mdat.runs.trials import Experiment, Plan, run_trials
+from mdat.table import reading
+from mdat.table.table import Table
 
 TABLES, FEATURES = ("stance", "xsid"), ("encoder", "ngrams")
 METHODS = SOURCE_ONLY, DANN, MDD, MDAT, CENTROID
@@ -56,16 +59,17 @@ def read_table(name: str, plan: Plan) -> Table:
             own = (row[:3] for row in rows if row[3] == (file == test))
             named = (dict(zip(("text", "label", "domain"), row, strict=True)) for row in own)
             file.write_text("\n".join(map(json.dumps, named)))
-        return Table([train], Layout(), test)
+        return reading.read_table(reading.Sources([train], Layout(), test), notice)
 
 
 def recipe_result(model: Classifier, table: Table, target: str) -> Record:
     """Fits `model` with no label of `target`. Scores it, and the sources' commonest class."""
     texts, domains = (
-        np.array(table.examples.texts, object),
-        np.array(table.domains)[table.domain_of],
+        np.array(table.texts, object),
+        np.array(table.all_domains)[table.domain_of],
     )
-    known, tested = ~table.given, table.given & (domains == target)
+    known = np.arange(len(table)) < len(table.own_rows)
+    tested = ~known & (domains == target)
     labels = [
         None if d == target else y
         for y, d in zip(table.label_of[known].tolist(), domains[known], strict=True)
@@ -81,7 +85,7 @@ def recipe_result(model: Classifier, table: Table, target: str) -> Record:
 
 def encoded(table: Table, encoder: Encoder) -> Rows:
     """Every row's vector, as a bag that has all the features, at a mean square of 1."""
-    vectors = encoder.encode_cached(table.examples.texts)
+    vectors = encoder.encode_cached(table.texts)
     rows, width = vectors.shape
     values = torch.nn.functional.normalize(vectors) * width**0.5
     return Rows(torch.arange(width).repeat(rows), np.arange(rows + 1) * width, values.flatten())
@@ -94,13 +98,13 @@ def experiments(table: Table, name: str, features: str, plan: Plan) -> dict[str,
     @cache
     def dataset(target: str) -> Dataset:
         given = rows() if features == "encoder" else None
-        return table.dataset(table.domains, False, 0, target, given)
+        return dataset_of(table, table.all_domains, False, 0, target, given)
 
     def experiment(title: str, settings: Record, complete: Callable[..., Record]) -> Experiment:
         recorded = {"experiment": f"{name} {features} {title}", **settings, "encoder": encoder}
         out = plan.out and plan.out / name / features / title
-        folder = plan.folder(out, recorded | plan.record(table.digest()), table.domains)
-        cases = {variant_name({"target": domain}): domain for domain in table.domains}
+        folder = plan.folder(out, recorded | plan.record(digest(table)), table.all_domains)
+        cases = {variant_name({"target": domain}): domain for domain in table.all_domains}
         return Experiment(folder, cases, lambda target, _, seed: complete(target, seed, folder))
 
     def network(method: Method) -> Experiment:
@@ -134,25 +138,20 @@ def table(runs: Runs) -> list[list[str]]:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = flags.Parser(__doc__)
-    add = parser.add_argument
-    flags.add_data_flags(parser)
-    add("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(TABLES)}")
-    add("--features", nargs="+", metavar="NAME", help=f"of: {' '.join(FEATURES)}")
-    add("--out", type=flags.path, metavar="DIR", help="keep every run here, and resume from it")
+    parser = public_tables.TablesParser(__doc__, TABLES)
+    parser.add_argument("--features", nargs="+", metavar="NAME", help=f"of: {' '.join(FEATURES)}")
     flags.add_gpu_flag(parser)
     flags.add_trial_flags(parser)
-    args = parser.parse_args(argv)
-    if not (args.sample or args.data):
-        parser.error("give --data the folder that holds stance/ and xsid/ (docs/peers.md)")
-    plan, asked = start(args), dict[tuple[str, ...], Experiment]()
-    for name in ["sample"] if plan.sample else flags.choose("--tables", args.tables, TABLES):
+    args = parser.parse(argv)
+    study, asked = TableStudy(args), dict[tuple[str, ...], Experiment]()
+    plan = study.plan
+    for name in ["sample"] if plan.sample else args.tables:
         whole = read_table(name, plan)
         for features in flags.choose("--features", args.features, FEATURES):
             for method, one in experiments(whole, name, features, plan).items():
                 asked[name, features, method] = one
     runs = dict(zip(asked, run_trials(plan, *asked.values()), strict=True))
-    print(f"Target accuracy in percent{', on generated sample data' * plan.sample}")
+    print(f"Target accuracy in percent{study.source}")
     print(f"{align(table(runs))}\n{paired.NOTE}")
 
 

@@ -25,13 +25,13 @@ from mdat import machine, margins, ranks
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import UserError, notice, one_line_errors
+from mdat.estimator.weights import load_weights
 from mdat.fast.rows import Rows
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
 from mdat.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record, read
 from mdat.runs.trials import Job, Plan, complete_jobs
-from mdat.runs.weights import load_weights
 from models import PREDICT_ROWS, SharedPrivate
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta

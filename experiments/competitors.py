@@ -17,18 +17,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
-from experiments.public_tables import Table
+from experiments.public_tables import texts_of
+from mdat.linear.fit import LinearLearner
+from mdat.model.learner import Context
 from mdat.names import normalise
-from mdat.pretrained.encode import Encoder
-from mdat.recipe.fit import fit
-from mdat.recipe.scores import averages
+from mdat.pretrained.encode import Encoder, training_encoder
+from mdat.table.scores import averages
+from mdat.table.table import Table
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 STRENGTHS = 1, 10, 100  # of the logistic regressions, whose features have unit length
 SETFIT_STEPS = 100  # of 16 pairs; its default, every pair once, would be over 100,000 steps
 
 
-class Trained(NamedTuple):
+class Peer(NamedTuple):
     predict: Callable[[np.ndarray], np.ndarray]  # from the table's rows to their labels
     size: int  # on disk, in bytes
     chosen: str = ""
@@ -41,33 +43,34 @@ class Scoped:
         self.make, self.pooled, self.models = make, pooled, dict[int, Any]()
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> "Scoped":
-        groups = domains * (not self.pooled)
+        groups = np.zeros_like(domains) if self.pooled else domains
         self.models = {
             g: self.make().fit(inputs[groups == g], labels[groups == g]) for g in np.unique(groups)
         }
         return self
 
     def predict(self, inputs: np.ndarray, domains: np.ndarray) -> np.ndarray:
-        groups, found = domains * (not self.pooled), np.empty(len(inputs), int)
+        groups, found = (
+            np.zeros_like(domains) if self.pooled else domains,
+            np.empty(len(inputs), int),
+        )
         for group in np.unique(groups):
             found[groups == group] = self.models[group].predict(inputs[groups == group])
         return found
 
 
-def mdat(table: Table, scratch: Path, encoder: str | None = None) -> Trained:
-    rows, loaded = table.labelled, Encoder(encoder, "cpu") if encoder else None
-    columns = (column[rows].tolist() for column in (table.texts, table.labels, table.domains))
-    texts, labels, domains = columns
-    model = fit(texts, labels, domains, encoder=loaded).model
+def mdat(table: Table, scratch: Path, encoder: str | None = None) -> Peer:
+    context = Context(encoder=training_encoder(encoder, "cpu"))
+    model = LinearLearner().fit(table, table.own_rows, context)
     model.save(scratch / "model")
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        return np.array(model.predict(table.texts[rows], table.domains[rows].tolist())[0])
+        return model.predict(table.inputs(rows), table.domain_names(rows))[1].argmax(1)
 
-    return Trained(predict, _size(scratch / "model"))
+    return Peer(predict, _size(scratch / "model"))
 
 
-def pipeline(table: Table, scratch: Path, pooled: bool, weight: str | None) -> Trained:
+def pipeline(table: Table, scratch: Path, pooled: bool, weight: str | None) -> Peer:
     """One of the four baselines of `train.py`, as a practitioner would write it."""
 
     def make() -> Any:
@@ -76,10 +79,12 @@ def pipeline(table: Table, scratch: Path, pooled: bool, weight: str | None) -> T
         svm = LinearSVC(C=0.5, class_weight=weight, random_state=0)
         return make_pipeline(make_union(words, characters), svm)
 
-    rows = table.labelled
-    model = Scoped(make, pooled).fit(table.texts[rows], table.labels[rows], table.domains[rows])
+    rows = table.own_rows
+    model = Scoped(make, pooled).fit(
+        texts_of(table, rows), table.label_of[rows], table.domain_of[rows]
+    )
     size = len(pickle.dumps(model.models))
-    return Trained(lambda rows: model.predict(table.texts[rows], table.domains[rows]), size)
+    return Peer(lambda rows: model.predict(texts_of(table, rows), table.domain_of[rows]), size)
 
 
 class FastText:
@@ -106,20 +111,20 @@ class FastText:
         return (self.scratch / "model.bin").stat().st_size
 
 
-def fasttext(table: Table, scratch: Path) -> Trained:
+def fasttext(table: Table, scratch: Path) -> Peer:
     makers = {f"maxn {n}": partial(FastText, scratch, n) for n in (0, 5)}
-    model, chosen = _choose(table, table.texts, makers)
+    model, chosen = _choose(table, np.array(table.texts, object), makers)
     size = sum(part.size() for part in model.models.values())
-    return Trained(lambda r: model.predict(table.texts[r], table.domains[r]), size, chosen)
+    return Peer(lambda r: model.predict(texts_of(table, r), table.domain_of[r]), size, chosen)
 
 
-def frozen(table: Table, scratch: Path) -> Trained:
+def frozen(table: Table, scratch: Path) -> Peer:
     encoder = Encoder(ENCODER, "cpu")
     encoder.save(scratch / "body")
     return _with_head(table, lambda texts: encoder.encode(texts).numpy(), scratch / "body")
 
 
-def model2vec(table: Table, scratch: Path) -> Trained:
+def model2vec(table: Table, scratch: Path) -> Peer:
     """Static vectors, which `distilled` must have made."""
     from model2vec import StaticModel
 
@@ -140,32 +145,30 @@ def distilled() -> Path:
     return folder
 
 
-def setfit(table: Table, scratch: Path) -> Trained:
+def setfit(table: Table, scratch: Path) -> Peer:
     """Its contrastive training of the encoder, cut short, and then the same head as the others."""
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     rows, model = table.splits.train, SetFitModel.from_pretrained(ENCODER, device="cpu")
     quiet = {"show_progress_bar": False, "report_to": "none", "save_strategy": "no"}
     settings = TrainingArguments(str(scratch), num_iterations=1, max_steps=SETFIT_STEPS, **quiet)
-    Trainer(model, settings).train_embeddings(
-        table.texts[rows].tolist(), table.labels[rows].tolist()
-    )
+    Trainer(model, settings).train_embeddings(table.inputs(rows), table.label_of[rows].tolist())
     model.model_body.save(str(scratch / "body"), create_model_card=False)
     return _with_head(table, model.model_body.encode, scratch / "body")
 
 
-def _with_head(table: Table, encode: Callable[[list[str]], np.ndarray], body: Path) -> Trained:
+def _with_head(table: Table, encode: Callable[[list[str]], np.ndarray], body: Path) -> Peer:
     def features(rows: np.ndarray) -> np.ndarray:
-        vectors = np.asarray(encode(table.texts[rows].tolist()), np.float32)
+        vectors = np.asarray(encode(table.inputs(rows)), np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
 
-    known = features(table.labelled)
+    known = features(table.own_rows)
     inputs = np.zeros((len(table.texts), known.shape[1]), np.float32)
-    inputs[table.labelled] = known
+    inputs[table.own_rows] = known
     makers = {f"C {c}": partial(LogisticRegression, C=c, max_iter=300) for c in STRENGTHS}
     model, chosen = _choose(table, inputs, makers)
     size = _size(body) + len(pickle.dumps(model.models))
-    return Trained(lambda rows: model.predict(features(rows), table.domains[rows]), size, chosen)
+    return Peer(lambda rows: model.predict(features(rows), table.domain_of[rows]), size, chosen)
 
 
 def _choose(table: Table, inputs: np.ndarray, makers: dict[str, Any]) -> tuple[Scoped, str]:
@@ -173,15 +176,15 @@ def _choose(table: Table, inputs: np.ndarray, makers: dict[str, Any]) -> tuple[S
 
     def fitted(option: tuple[str, bool], rows: np.ndarray) -> Scoped:
         model = Scoped(makers[option[0]], option[1])
-        return model.fit(inputs[rows], table.labels[rows], table.domains[rows])
+        return model.fit(inputs[rows], table.label_of[rows], table.domain_of[rows])
 
     def score(option: tuple[str, bool]) -> float:
         dev = table.splits.dev
-        guess = fitted(option, table.splits.train).predict(inputs[dev], table.domains[dev])
-        return sum(averages(table.labels[dev], guess, table.domains[dev]).values())
+        guess = fitted(option, table.splits.train).predict(inputs[dev], table.domain_of[dev])
+        return sum(averages(table.label_of[dev], guess, table.domain_of[dev]).values())
 
     best = max(product(makers, (True, False)), key=score)
-    return fitted(best, table.labelled), f"{'pooled' if best[1] else 'per domain'}, {best[0]}"
+    return fitted(best, table.own_rows), f"{'pooled' if best[1] else 'per domain'}, {best[0]}"
 
 
 def _size(folder: Path) -> int:
@@ -189,12 +192,12 @@ def _size(folder: Path) -> int:
 
 
 PIPELINES = {
-    f"scikit-learn-{'pooled' if pooled else 'per-domain'}{'-balanced' * bool(weight)}": partial(
+    f"scikit-learn-{'pooled' if pooled else 'per-domain'}{'-balanced' if weight else ''}": partial(
         pipeline, pooled=pooled, weight=weight
     )
     for pooled, weight in product((True, False), (None, "balanced"))
 }
-METHODS: dict[str, Callable[[Table, Path], Trained]] = {
+METHODS: dict[str, Callable[[Table, Path], Peer]] = {
     "mdat": mdat,
     **PIPELINES,
     "fasttext": fasttext,

@@ -26,18 +26,15 @@ from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import train
-from experiments import public_tables
-from experiments.public_tables import Table
+from experiments.public_tables import TableStudy, texts_of
 from mdat.align import align
-from mdat.commands.plan import start
-from mdat.errors import UserError, one_line_errors
+from mdat.errors import one_line_errors
 from mdat.flags import Parser, add_data_folder_flag, number, path
-from mdat.recipe import baseline
-from mdat.recipe.fit import fit
-from mdat.recipe.settings import DEFAULT
-from mdat.runs.folder import Folder
+from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import DEFAULT
 from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.table import baseline
+from mdat.table.table import Table
 
 CHANGED = 100  # labels, and the number of suspects that are looked at
 STRENGTH = 100  # of cleanlab's logistic regressions, whose features have unit length
@@ -96,7 +93,8 @@ def cleanlabs_suspects(texts: np.ndarray, labels: np.ndarray, domains: np.ndarra
 
 
 def suspects(table: Table, seed: int) -> Record:
-    texts, labels, domains = (v[table.labelled] for v in (table.texts, table.labels, table.domains))
+    rows = table.own_rows
+    texts, labels, domains = texts_of(table, rows), table.label_of[rows], table.domain_of[rows]
     noisy = change_labels(labels, domains, seed)
     peers = cleanlabs_suspects(texts, noisy, domains)
     lists = {"`train.py --suspects`": our_suspects(texts, noisy, domains), **peers}
@@ -116,10 +114,10 @@ def separation(proper: np.ndarray, foreign: np.ndarray) -> Record:
 
 def out_of_scope(table: Table, requests: Sequence[str]) -> Record:
     """Such a request has no domain, so those of the proper ones are dealt out to them in turn."""
-    rows, test = table.labelled, table.splits.test
-    texts, labels, domains = (v[rows] for v in (table.texts, table.labels, table.domains))
-    asked = np.append(table.texts[test], np.array(requests, object))
-    dealt = np.append(table.domains[test], np.resize(np.unique(domains), len(requests)))
+    rows, test = table.own_rows, table.splits.test
+    texts, labels, domains = texts_of(table, rows), table.label_of[rows], table.domain_of[rows]
+    asked = np.append(texts_of(table, test), np.array(requests, object))
+    dealt = np.append(table.domain_of[test], np.resize(np.unique(domains), len(requests)))
 
     def margins(own: np.ndarray | slice, new: np.ndarray) -> np.ndarray:
         peer = make_pipeline(ngrams(), LinearSVC(C=baseline.COST, random_state=0))
@@ -128,11 +126,11 @@ def out_of_scope(table: Table, requests: Sequence[str]) -> Record:
     private = np.empty(len(asked))
     for domain in np.unique(domains):
         private[dealt == domain] = margins(domains == domain, asked[dealt == domain])
-    model = fit(texts.tolist(), labels.tolist(), domains.tolist()).model
+    model = LinearLearner().fit(table, rows)
     confidences = {
         "No domain: mdat": model.predict(asked)[1].max(1),
         "No domain: scikit-learn, pooled": margins(slice(None), asked),
-        "With a domain: mdat": model.predict(asked, dealt.tolist())[1].max(1),
+        "With a domain: mdat": model.predict(asked, [table.domains[d] for d in dealt])[1].max(1),
         "With a domain: scikit-learn, per domain": private,
     }
     return {
@@ -163,24 +161,21 @@ def main(argv: Sequence[str] | None = None) -> None:
     add_data_folder_flag(parser)
     parser.add_argument("--trials", type=number(int, 1), default=5, help="seeds of noise (5)")
     parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
+    parser.set_defaults(sample=False)
     args = parser.parse_args(argv)
     if not args.data:
         parser.error("give --data the folder that docs/peers.md describes")
     noisy = args.what == "suspects"
     args.trials = args.trials if noisy else 1
-    plan, table = start(args), public_tables.load("clinc", args.data)
 
-    def complete(case: None, name: str, seed: int) -> Record:
-        if not noisy:
-            parts = json.loads((args.data / "clinc150/data_small.json").read_bytes())
-            return out_of_scope(table, [text for text, _ in parts["oos_test"]])
-        try:
+    def measure(table: Table, seed: int) -> Record:
+        if noisy:
             return suspects(table, seed)
-        except ModuleNotFoundError as error:
-            raise UserError(f"{error}: run `pip install -r experiments/requirements.txt`") from None
+        parts = json.loads((args.data / "clinc150/data_small.json").read_bytes())
+        return out_of_scope(table, [text for text, _ in parts["oos_test"]])
 
-    folder = Folder(plan.out, {"experiment": args.what, **asdict(DEFAULT)})
-    (runs,) = run_trials(plan, Experiment(folder, {"": None}, complete))
+    settings = {"experiment": args.what, **asdict(DEFAULT)}
+    runs = TableStudy(args).run(settings, {"": {"table": "clinc"}}, measure)
     print(align(suspects_table(runs) if noisy else scope_table(runs)))
 
 

@@ -15,14 +15,16 @@ import numpy as np
 
 import data
 from mdat.align import align
+from mdat.commands.benchmark import domain_scores
 from mdat.commands.plan import start
 from mdat.errors import notice, one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, path
-from mdat.recipe.benchmarks import fit_case, texts_case
-from mdat.recipe.settings import Recipe
+from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import Recipe
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials
+from mdat.table.benchmarks import texts_table
 
 MODELS = "shared-private", "per-domain", "pooled"
 ROWS = 25, 100, 400
@@ -43,10 +45,12 @@ def measure(model: str, files: Mapping[str, data.TextFiles], recipe: Recipe) -> 
     groups = [{d: files[d]} for d in files] if model == "per-domain" else [dict(files)]
     scores: Record = {}
     for group in groups:
-        case = texts_case(group)
-        pooled = replace(case, domain_of=np.zeros_like(case.domain_of))
-        solved = fit_case(pooled if model == "pooled" else case, recipe, None, model)
-        scores |= case.scores(solved.predict, case.splits.test)
+        rows = texts_table(group)
+        test, given = rows.splits.test, rows
+        if model == "pooled":
+            given = replace(rows, domain_of=np.zeros_like(rows.domain_of))
+        guess = LinearLearner(recipe).fit(given, given.seen).answer(given, test).argmax(1)
+        scores |= domain_scores(rows, test, guess)
     return {"accuracy": round(fmean(s["accuracy"] for s in scores.values()), 4), "domains": scores}
 
 

@@ -16,12 +16,13 @@ from typing import Any
 
 from mdat import ranks
 from mdat.align import align
+from mdat.commands.benchmark import Benchmark, run_benchmark
 from mdat.commands.plan import start
 from mdat.corpora.published import PAPER
 from mdat.errors import one_line_errors
 from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, path
-from mdat.recipe.benchmarks import Choice, linear_method, run_benchmark
-from mdat.recipe.settings import DEFAULT, Recipe
+from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import DEFAULT, Recipe
 from mdat.runs.results import read
 
 # For each row: the benchmarks that use the ingredient, and the values that remove it.
@@ -47,7 +48,9 @@ def table(folder: Path, benchmarks: Sequence[str] = (*PAPER,)) -> list[list[str]
                 read(folder / benchmark / row / "results.json", "runs")["average"]
                 for row in ("nothing", name)
             )
-            lines[-1].append(f"{part:.2f}" + f" ({part - whole:+.2f})" * (name != "nothing"))
+            lines[-1].append(
+                f"{part:.2f}" if name == "nothing" else f"{part:.2f} ({part - whole:+.2f})"
+            )
     return lines
 
 
@@ -67,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             if benchmark in users:
                 with redirect_stdout(sys.stderr):
                     own = replace(plan, out=out / benchmark / name)
-                    run_benchmark(linear_method(Recipe(**values)), Choice(benchmark), own)
+                    run_benchmark(LinearLearner(Recipe(**values)), Benchmark(benchmark), own)
         if ranks.rank():  # only rank 0 has the folders
             return
         print(f"Test accuracy in percent, seed 0{', on generated sample data' * args.sample}")

@@ -6,36 +6,33 @@ Its test rows are scored by a model fitted without its rows, and by one that has
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import fmean
 
 import numpy as np
 
 from experiments import public_tables
-from experiments.public_tables import Table
+from experiments.public_tables import TableStudy
 from mdat.align import align
-from mdat.commands.plan import start
-from mdat.errors import notice, one_line_errors
-from mdat.recipe.fit import fit
-from mdat.recipe.scores import accuracy, macro_f1
-from mdat.recipe.settings import DEFAULT
-from mdat.runs.folder import Folder
+from mdat.errors import one_line_errors
+from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import DEFAULT
+from mdat.names import UNLABELLED
 from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.table.scores import accuracy, macro_f1
+from mdat.table.table import Table
 
 TABLES = "stance", "xsid", "uci"  # CLINC's domains share no label
 WAYS = "left_out", "unlabelled"
 
 
-def measure(table: Table, target: int) -> Record:
-    test, found = table.splits.test[table.domains[table.splits.test] == target], {}
-    sources = table.labelled[table.domains[table.labelled] != target]
-    for way, rows in zip(WAYS, (sources, table.labelled), strict=True):
-        texts, domains = table.texts[rows].tolist(), table.domains[rows].tolist()
-        labels = [None if table.domains[row] == target else table.labels[row] for row in rows]
-        model = fit(texts, labels, domains).model
-        guess = np.array(model.predict(table.texts[test], target if way == WAYS[1] else None)[0])
-        found[way] = [round(score(table.labels[test], guess), 4) for score in (accuracy, macro_f1)]
+def measure(table: Table, seed: int, target: int) -> Record:
+    own, found = table.domain_of == target, {}
+    test, rows = table.splits.test[own[table.splits.test]], table.own_rows
+    hidden = replace(table, label_of=np.where(own, UNLABELLED, table.label_of))
+    for way, seen in zip(WAYS, (rows[~own[rows]], rows), strict=True):
+        guess = LinearLearner().fit(hidden, seen).answer(table, test).argmax(1)
+        found[way] = [round(f(table.label_of[test], guess), 4) for f in (accuracy, macro_f1)]
     return found
 
 
@@ -54,21 +51,12 @@ def table(runs: Sequence[Record]) -> list[list[str]]:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = public_tables.TablesParser(__doc__, TABLES).parse(argv)
-    plan, names = start(args), args.tables
-    tables = {name: public_tables.load(name, None if plan.sample else plan.data) for name in names}
-    folder = Folder(
-        plan.out, {"experiment": "new domain", **asdict(DEFAULT), "sample": plan.sample}
-    )
-
-    def complete(case: Record, name: str, seed: int) -> Record:
-        notice(name)
-        return case | measure(tables[case["table"]], case["target"])
-
-    targets = [(name, d) for name in names for d in np.unique(tables[name].domains).tolist()]
+    study = TableStudy(args)
+    targets = [(name, d) for name in args.tables for d in range(len(study.table(name).domains))]
     cases = {f"{name}-{d}": {"table": name, "target": d} for name, d in targets}
-    run_trials(plan, Experiment(folder, cases, complete))
-    print(f"Test scores in percent{', on generated sample data' * plan.sample}")
-    print(align(table(folder.runs)))
+    settings = {"experiment": "new domain", **asdict(DEFAULT), "sample": args.sample}
+    runs = study.run(settings, cases, measure)
+    print(f"Test scores in percent{study.source}\n{align(table(runs))}")
 
 
 if __name__ == "__main__":

@@ -22,16 +22,14 @@ import numpy as np
 
 import train
 from experiments import competitors, public_tables
-from experiments.public_tables import READERS, Table
+from experiments.public_tables import READERS, TableStudy, texts_of
 from mdat.align import align
-from mdat.commands.plan import start
-from mdat.errors import UserError, notice, one_line_errors
+from mdat.errors import one_line_errors
 from mdat.flags import choose
-from mdat.recipe.scores import averages
-from mdat.recipe.settings import DEFAULT
-from mdat.runs.folder import Folder
+from mdat.linear.settings import DEFAULT
 from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.table.scores import averages
+from mdat.table.table import Table
 
 METHODS = *competitors.METHODS, "command"
 ENGLISH = "stance", "clinc", "uci"  # the encoder knows no other language
@@ -51,16 +49,16 @@ def measure(method: str, table: Table, scratch: Path) -> Record:
     costs = {"seconds": round(fitted - started, 2), "rows_a_second": round(rate)}
     costs |= {"megabytes": round(trained.size / 1e6, 2)}
     return (
-        averages(table.labels[test], guess, table.domains[test])
+        averages(table.label_of[test], guess, table.domain_of[test])
         | costs
         | {"chosen": trained.chosen}
     )
 
 
 def command(table: Table, scratch: Path) -> Record:
-    for name, rows in (("train", table.labelled), ("test", table.splits.test)):
+    for name, rows in (("train", table.own_rows), ("test", table.splits.test)):
         with (scratch / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-            columns = table.texts[rows], table.labels[rows], table.domains[rows]
+            columns = texts_of(table, rows), table.label_of[rows], table.domain_of[rows]
             csv.writer(file).writerows([("text", "label", "domain"), *zip(*columns, strict=True)])
     flags, before = "train.csv --test test.csv --out model".split(), os.times()
     subprocess.run(
@@ -124,28 +122,20 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(METHODS)}")
     args = parser.parse(argv)
     names, methods = args.tables, choose("--methods", args.methods, METHODS)
-    plan = start(args)
-    tables = {name: public_tables.load(name, None if plan.sample else plan.data) for name in names}
-    folder = Folder(plan.out, {"experiment": "peers", **asdict(DEFAULT), "sample": plan.sample})
+    study = TableStudy(args)
 
-    def complete(case: Record, name: str, seed: int) -> Record:
-        notice(name)
-        method, table = case["method"], tables[case["table"]]
+    def run(table: Table, seed: int, method: str) -> Record:
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-            try:
-                if method == "command":
-                    return case | command(table, Path(scratch))
-                return case | measure(method, table, Path(scratch))
-            except ModuleNotFoundError as error:
-                cure = "run `pip install -r experiments/requirements.txt`"
-                raise UserError(f"{error}: {cure}") from None
+            if method == "command":
+                return command(table, Path(scratch))
+            return measure(method, table, Path(scratch))
 
     pairs = [(name, m) for m in methods for name in names if name in ONLY.get(m, names)]
     cases = {f"{name}-{method}": {"table": name, "method": method} for name, method in pairs}
-    run_trials(plan, Experiment(folder, cases, complete))
+    runs = study.run({"experiment": "peers", **asdict(DEFAULT), "sample": args.sample}, cases, run)
     for name in names:
-        print("The generated sample" if plan.sample else name)
-        print(align(table_of(folder.runs, name)))
+        print("The generated sample" if args.sample else name)
+        print(align(table_of(runs, name)))
 
 
 if __name__ == "__main__":

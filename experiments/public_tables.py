@@ -6,32 +6,24 @@ docs/peers.md says where each is published, and how `--data` must be laid out.
 import json
 import re
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from mdat.commands.plan import start
 from mdat.corpora import generated
-from mdat.errors import UserError
+from mdat.errors import UserError, notice
 from mdat.flags import Parser, add_data_flags, choose
 from mdat.flags import path as folder_path
-from mdat.recipe.splits import Splits, hold_out
+from mdat.runs.folder import Folder
+from mdat.runs.results import Record
+from mdat.runs.trials import Experiment, run_trials
+from mdat.table.splits import hold_out
+from mdat.table.table import Table
 
 Row = tuple[str, str, str, bool]  # text, label, domain, and whether it is a test row
-
-
-@dataclass(frozen=True)
-class Table:
-    texts: np.ndarray
-    labels: np.ndarray  # numbered, as are the domains
-    domains: np.ndarray
-    splits: Splits
-
-    @property
-    def labelled(self) -> np.ndarray:
-        """Every row outside the test set, as published: also those that repeat a test text."""
-        return np.setdiff1d(np.arange(len(self.texts)), self.splits.test)
 
 
 class TablesParser(Parser):
@@ -66,10 +58,43 @@ def rows_of(name: str, data: Path | None) -> list[Row]:
 
 
 def load(name: str, data: Path | None) -> Table:
+    """Its `own_rows` are the published training rows: also those that repeat a test text."""
     texts, *named, tested = zip(*rows_of(name, data), strict=True)
-    labels, domains = (np.unique(values, return_inverse=True)[1] for values in named)
-    splits = hold_out(texts, labels, domains, 0, sum(tested))
-    return Table(np.array(texts, object), labels, domains, splits)
+    (labels, label_of), (domains, domain_of) = (np.unique(v, return_inverse=True) for v in named)
+    splits = hold_out(texts, label_of, domain_of, 0, sum(tested))
+    names = labels.tolist(), domains.tolist()
+    return Table(texts, label_of, domain_of, *names, splits, given_test=sum(tested))
+
+
+class TableStudy:
+    """The set-up that the studies of these tables share: the plan, the tables and the folder."""
+
+    def __init__(self, args: Namespace) -> None:
+        self.plan = start(args)
+        self.table = cache(lambda name: load(name, None if self.plan.sample else self.plan.data))
+        self.source = ", on generated sample data" if self.plan.sample else ""
+
+    def run(
+        self, settings: Record, cases: Mapping[str, Record], measure: Callable[..., Record]
+    ) -> list[Record]:
+        """Every run in the folder. A case names its `table`, and `measure`'s other arguments."""
+
+        def complete(case: Record, name: str, seed: int) -> Record:
+            notice(name)
+            others = {key: value for key, value in case.items() if key != "table"}
+            try:
+                return case | measure(self.table(case["table"]), seed=seed, **others)
+            except ModuleNotFoundError as error:
+                cure = "run `pip install -r experiments/requirements.txt`"
+                raise UserError(f"{error}: {cure}") from None
+
+        folder = Folder(self.plan.out, settings)
+        run_trials(self.plan, Experiment(folder, cases, complete))
+        return folder.runs
+
+
+def texts_of(table: Table, rows: np.ndarray) -> np.ndarray:
+    return np.array(table.inputs(rows), object)
 
 
 def _lines(path: Path) -> list[str]:

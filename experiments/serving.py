@@ -22,6 +22,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
@@ -30,15 +31,13 @@ import mdat
 import predict
 from experiments import public_tables
 from experiments.competitors import FastText
-from experiments.public_tables import READERS, Table
+from experiments.public_tables import READERS, TableStudy, texts_of
 from mdat.align import align
-from mdat.commands.plan import start
 from mdat.errors import one_line_errors
 from mdat.files.columns import Layout
 from mdat.files.labelling import Request, label_file
-from mdat.runs.folder import Folder
 from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.table.table import Table
 
 REPEATS, ROWS = 3, 5000
 ANSWER = "import pickle, sys\nmodel = {}\nfor line in sys.stdin: print(model.predict([line])[0])"
@@ -66,17 +65,17 @@ def first_answer(command: Sequence[object], lines: int = 1) -> tuple[float, floa
 
 
 def measure(table: Table, scratch: Path, rows: int) -> Record:
-    known = table.labelled
-    texts, labels = table.texts[known], table.labels[known]
-    mdat.Classifier().fit(texts, labels, domains=table.domains[known]).save(scratch / "model")
+    known = table.own_rows
+    texts, labels = texts_of(table, known), table.label_of[known]
+    mdat.Classifier().fit(texts, labels, domains=table.domain_of[known]).save(scratch / "model")
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
     # The loose tolerance saves training time, and changes nothing that is timed.
     pipeline = make_pipeline(make_union(words, characters), LinearSVC(C=0.5, tol=0.5))
     (scratch / "pipeline").write_bytes(pickle.dumps(pipeline.fit(texts, labels)))
 
-    chosen = [table.splits.test[n % len(table.splits.test)] for n in range(rows)]
-    new, domains = table.texts[chosen].tolist(), [str(d) for d in table.domains[chosen]]
+    chosen = np.resize(table.splits.test, rows)
+    new, domains = table.inputs(chosen), [str(d) for d in table.domain_of[chosen]]
     with (scratch / "new.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "domain"), *zip(new, domains, strict=True)])
     model, request = mdat.load(scratch / "model"), Request(scratch / "new.csv", scratch / "out.csv")
@@ -122,24 +121,21 @@ def table_of(runs: Sequence[Record]) -> list[list[str]]:
     for key, (title, form) in measures.items():
         for n, name in enumerate(name for name in TITLES if key in runs[0].get(name, ())):
             cells = (form.format(run[name][key]) for run in runs)
-            lines.append([title * (n == 0), TITLES[name], *cells])
+            lines.append(["" if n else title, TITLES[name], *cells])
     return lines
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = public_tables.TablesParser(__doc__, [*READERS]).parse(argv)
-    plan, names = start(args), args.tables
-    settings = {"experiment": "serving", "repeats": REPEATS, "rows": ROWS, "sample": plan.sample}
-    folder = Folder(plan.out, settings)
+    settings = {"experiment": "serving", "repeats": REPEATS, "rows": ROWS, "sample": args.sample}
 
-    def complete(table: str, name: str, seed: int) -> Record:
-        loaded = public_tables.load(table, None if plan.sample else plan.data)
+    def run(table: Table, seed: int) -> Record:
         with tempfile.TemporaryDirectory() as scratch:
-            return {"table": table} | measure(loaded, Path(scratch), ROWS)
+            return measure(table, Path(scratch), ROWS)
 
-    (runs,) = run_trials(plan, Experiment(folder, {name: name for name in names}, complete))
-    print(align(table_of(runs)))
+    cases = {name: {"table": name} for name in args.tables}
+    print(align(table_of(TableStudy(args).run(settings, cases, run))))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import torch
 from hypothesis import settings
 
 from experiments.methods import man
-from mdat.recipe.network.settings import Recipe
+from mdat.network.settings import NetworkSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -89,8 +89,10 @@ def recipe(monkeypatch):
     """Gives `train.py --network` other defaults."""
 
     def change(**values):
-        monkeypatch.setattr("mdat.recipe.network.settings.Recipe", partial(Recipe, **values))
-        monkeypatch.setattr("train.EPOCHS", values.get("epochs", Recipe.epochs))
+        monkeypatch.setattr(
+            "mdat.network.settings.NetworkSettings", partial(NetworkSettings, **values)
+        )
+        monkeypatch.setattr("train.EPOCHS", values.get("epochs", NetworkSettings.epochs))
 
     return change
 

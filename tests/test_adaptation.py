@@ -8,7 +8,7 @@ import torch
 from experiments import adaptation
 from mdat.corpora import generated
 from mdat.files.columns import Layout
-from mdat.paper.table import Table
+from mdat.table.reading import Sources, read_table
 
 
 class Lengths:
@@ -26,7 +26,7 @@ class Lengths:
 def test_every_method_runs_on_both_features_for_each_target(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(generated, "ROWS", {"train": 40, "test": 5})
     monkeypatch.setattr(generated, "DOMAINS", generated.DOMAINS[:2])
-    monkeypatch.setattr("mdat.paper.table.EPOCH_ROWS", 1)
+    monkeypatch.setattr("mdat.paper.datasets.EPOCH_ROWS", 1)
     monkeypatch.setattr(adaptation, "Encoder", Lengths)
     monkeypatch.setattr("mdat.pretrained.encode.Encoder", Lengths)
     monkeypatch.setattr(adaptation, "SETTINGS", replace(adaptation.SETTINGS, hidden=(4,), epochs=1))
@@ -57,5 +57,7 @@ def test_the_recipe_never_sees_a_targets_label_or_a_test_row(tmp_path):
         def predict(self, texts, domain):
             return [0] * len(texts)
 
-    found = adaptation.recipe_result(First(), Table([file], Layout(), test), "b")
+    found = adaptation.recipe_result(
+        First(), read_table(Sources([file], Layout(), test), print), "b"
+    )
     assert (found["accuracy"], found["commonest_accuracy"]) == (75, 25)

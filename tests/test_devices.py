@@ -18,11 +18,11 @@ from experiments.profiling import launches
 from experiments.profiling.timing import Steps
 from mdat import machine
 from mdat.corpora import generated
+from mdat.estimator.weights import load_weights
 from mdat.fast import stacked
 from mdat.fast.rows import Rows, upload
 from mdat.runs.epochs import Epochs
 from mdat.runs.run import Run
-from mdat.runs.weights import load_weights
 from models import SharedPrivateCNN, SharedPrivateMLP
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

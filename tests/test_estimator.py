@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -19,7 +20,7 @@ from sklearn.utils import estimator_checks
 
 import mdat
 import train
-from mdat.recipe.inputs import listed
+from mdat.table.frames import listed
 from saved_model import load_model
 
 ROOT = Path(__file__).parent.parent
@@ -170,8 +171,10 @@ sample_weights_not_overwritten all_zero_sample_weights_error
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_scikit_learns_own_check(name):
-    if not hasattr(estimator_checks, f"check_{name}"):
-        pytest.skip("this scikit-learn lacks it")
+    if sklearn.__version__.startswith(("1.5.", "1.6.", "1.7.")) and not hasattr(
+        estimator_checks, f"check_{name}"
+    ):
+        pytest.skip("this older scikit-learn lacks it")
     getattr(estimator_checks, f"check_{name}")("Classifier", FromNumbers())
 
 
@@ -211,7 +214,7 @@ def test_threads_share_a_model_that_has_not_yet_answered(model, tmp_path):
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import mdat", "numpy mdat.recipe mdat.start"),
+        ("import mdat", "numpy mdat.linear mdat.start"),
         ("import mdat; m = mdat.load(F); m.predict(['a']); m.explain('a'); m.save(F)", ""),
         ("import predict; predict.main([F, '--explain'])", ""),
     ],

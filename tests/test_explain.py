@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from fitting import fit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mdat
 import predict
+from mdat.corpora import hashing
 from mdat.errors import UserError
+from mdat.estimator.loaded import Loaded
+from mdat.linear.spans import spans
 from mdat.names import normalise
-from mdat.recipe import hashing
-from mdat.recipe.fit import fit
-from mdat.recipe.loaded import Loaded
-from mdat.recipe.spans import spans
 
 # Accents, ligatures, a sharp s, Korean letters that merge, half-width kana, and odd spaces.
 AWKWARD = (
@@ -69,7 +69,7 @@ class Lengths:
 @cache
 def trained(classes=3, encoded=False):
     rows = [row for row in ROWS if classes == 3 or row[1] != "neutral"]
-    return Loaded(fit(*zip(*rows, strict=True), encoder=Lengths() if encoded else None).model)
+    return Loaded(fit(*zip(*rows, strict=True), encoder=Lengths() if encoded else None))
 
 
 @settings(max_examples=80)

@@ -14,7 +14,7 @@ from mdat.errors import UserError
 from mdat.files import checks
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples
-from mdat.files.tables import open_table
+from mdat.files.opened import open_table
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfTransformer
 from torch.testing import assert_close
 
+from mdat.corpora import hashing
 from mdat.errors import UserError
 from mdat.fast.rows import Rows
-from mdat.recipe import hashing
-from mdat.recipe.network.count_model import UNSEEN, PrivateLayers, Weighting
-from mdat.recipe.network.ngrams import Ngrams
-from mdat.recipe.scores import macro_f1
-from mdat.recipe.splits import hold_out
+from mdat.network.count_model import UNSEEN, PrivateLayers, Weighting
+from mdat.network.ngrams import Ngrams
+from mdat.table.scores import macro_f1
+from mdat.table.splits import hold_out
 
 
 def counts_by_kind(text):

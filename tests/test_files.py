@@ -22,7 +22,7 @@ from mdat.files import examples, records, sheets, sources
 from mdat.files.cells import as_cell, unguarded
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples
-from mdat.files.tables import open_table
+from mdat.files.opened import open_table
 
 
 @pytest.fixture

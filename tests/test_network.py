@@ -12,17 +12,17 @@ import data
 import train
 from mdat import benchmarks
 from mdat.corpora import generated
+from mdat.estimator.backends import load_model
+from mdat.estimator.weights import load_weights
 from mdat.fast.rows import Rows
-from mdat.recipe.network.fit import fit as fit_recipe
-from mdat.recipe.network.guesses import guess_labels
-from mdat.recipe.network.settings import Recipe
-from mdat.recipe.network.task import count_task
-from mdat.recipe.saved_model import load_model
-from mdat.recipe.splits import Splits
+from mdat.network.fit import fit as fit_recipe
+from mdat.network.guesses import guess_labels
+from mdat.network.settings import NetworkSettings
+from mdat.network.task import count_task
 from mdat.runs import folder as checkpoints
 from mdat.runs.epochs import Epochs
 from mdat.runs.folder import Folder
-from mdat.runs.weights import load_weights
+from mdat.table.splits import Splits
 
 CPU = torch.device("cpu")
 
@@ -30,7 +30,7 @@ CPU = torch.device("cpu")
 @pytest.fixture
 def quick(monkeypatch, recipe):
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
-    monkeypatch.setattr("mdat.recipe.network.task.EVEN_CLASSES", 2)  # so few rows are seldom even
+    monkeypatch.setattr("mdat.network.task.EVEN_CLASSES", 2)  # so few rows are seldom even
     recipe(epochs=2, epoch_steps=(2, 200), batch_sizes=(128, 128))
 
 
@@ -40,7 +40,7 @@ def run(out, *flags):
 
 
 def fit(task, epochs=4, steps=25, **values):
-    recipe = Recipe(epoch_steps=(steps, 200), learning_rate=2e-2, **values)
+    recipe = NetworkSettings(epoch_steps=(steps, 200), learning_rate=2e-2, **values)
     return fit_recipe(task, Epochs("run", 0, epochs, CPU, Folder(None, {})), recipe)
 
 
@@ -66,7 +66,7 @@ def shifted(source_shares, target_share):
 @pytest.mark.parametrize("target", [0.5, 0.8])
 def test_self_training_helps_a_new_domain_whatever_its_class_shares(target):
     task, scores = shifted([0.5, 0.5], target), []
-    for weight in (0, Recipe.self_training):
+    for weight in (0, NetworkSettings.self_training):
         predicted = fit(task, self_training=weight).predict(task.inputs, task.splits.test).argmax(1)
         scores.append(np.mean(predicted == task.labels[task.splits.test]))
     assert scores[1] > max(scores[0] + 0.03, 0.85)

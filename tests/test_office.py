@@ -12,10 +12,10 @@ import train_office
 from experiments import gamma
 from mdat import margins
 from mdat.errors import UserError
+from mdat.estimator.weights import load_weights
 from mdat.office import home, images
 from mdat.office.image_encoder import ImageEncoder, open_image
 from mdat.office.transfer import Transfer
-from mdat.runs.weights import load_weights
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
 

@@ -16,9 +16,8 @@ import train
 from experiments import your_data
 from mdat.corpora import generated
 from mdat.errors import UserError
+from mdat.estimator.backends import load_model
 from mdat.files.output import as_cell
-from mdat.recipe import saved_model
-from mdat.recipe.saved_model import load_model
 from mdat.runs import folder as checkpoints
 
 VERSION_1 = Path(__file__).parent / "model-v1"
@@ -246,7 +245,7 @@ def test_overwrite_spares_results_that_belong_to_no_model(tmp_path, refusal):
 def test_a_crash_while_saving_leaves_the_old_model_whole(model, tmp_path, monkeypatch):
     out = shutil.copytree(VERSION_1, tmp_path / "model")
     before = load_model(out).predict(["great"], "cars")[1]
-    monkeypatch.setattr(saved_model, "write_json", lambda *_: 1 / 0)
+    monkeypatch.setattr("mdat.model.folder.write_json", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         load_model(model).save(out)
     assert (load_model(out).predict(["great"], "cars")[1] == before).all()

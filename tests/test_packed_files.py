@@ -10,8 +10,8 @@ from mdat.errors import UserError
 from mdat.files import sheets, sources
 from mdat.files.columns import Layout
 from mdat.files.examples import read_examples
+from mdat.files.opened import open_table
 from mdat.files.output import row_writer
-from mdat.files.tables import open_table
 
 
 @pytest.fixture

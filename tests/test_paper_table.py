@@ -18,8 +18,9 @@ import train_fdu
 from checkpoints import load_weights
 from experiments import own_table
 from mdat.files.columns import Layout
-from mdat.paper import table
+from mdat.paper import datasets
 from mdat.paper.features import commonest_grams, count_grams, spaced
+from mdat.table.reading import Sources, read_table
 from models import MLP, SharedPrivate
 from saved_model import load_model
 
@@ -29,7 +30,7 @@ DOMAINS = "toys", "Home, garden/DIY", "cars"
 
 @pytest.fixture
 def quick(small, monkeypatch):
-    monkeypatch.setattr(table, "EPOCH_ROWS", 100)
+    monkeypatch.setattr(datasets, "EPOCH_ROWS", 100)
 
 
 def write(path, relabel=lambda label, _: label, size=150, seed=0):
@@ -92,8 +93,8 @@ def test_an_unlabelled_domain_is_the_usual_target_and_gets_no_score(quick, tmp_p
 def test_a_test_file_is_scored_and_never_trains(target, tmp_path):
     test = tmp_path / "test.csv"
     test.write_text("review,sentiment,domain\n" + "zebra,good,cars\n" * 5 + "zebra,odd,toys\n")
-    read = table.Table([write(tmp_path / "t.csv")], Layout(), test)
-    dataset = read.dataset(read.domains, False, 0, target)
+    read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test), print)
+    dataset = datasets.dataset_of(read, read.all_domains, False, 0, target)
     labels = {domain: split.labels.tolist() for domain, split in dataset.test.items()}
     assert labels == {"cars": [1] * 5} | ({} if target else {"toys": [-1]})
     assert "superb !" in dataset.vocabulary and "zebra" not in dataset.vocabulary
@@ -101,8 +102,8 @@ def test_a_test_file_is_scored_and_never_trains(target, tmp_path):
 
 def test_what_the_scores_miss_gets_a_warning(tmp_path, capsys):
     def warnings(test, target=""):
-        read = table.Table([write(tmp_path / "t.csv")], Layout(), test)
-        read.dataset(read.domains, False, 0, target)
+        read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test), print)
+        datasets.dataset_of(read, read.all_domains, False, 0, target)
         return re.findall("warning: (.*)", capsys.readouterr().err)
 
     test = tmp_path / "test.csv"

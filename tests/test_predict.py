@@ -20,9 +20,9 @@ import pytest
 import predict
 import train
 from mdat.errors import one_line_errors
+from mdat.estimator.backends import load_model
 from mdat.files.columns import Layout
-from mdat.files.tables import open_table
-from mdat.recipe.saved_model import load_model
+from mdat.files.opened import open_table
 from mdat.storage import atomic_write
 
 MODEL = Path(__file__).parent / "model-v1"
@@ -66,7 +66,7 @@ def test_top_lists_the_likeliest_classes_in_order(label):
 
 
 def test_a_text_that_is_too_long_is_labelled_by_its_start(label, monkeypatch):
-    monkeypatch.setattr("mdat.files.tables.MAX_CHARACTERS", 17)
+    monkeypatch.setattr("mdat.files.opened.MAX_CHARACTERS", 17)
     text = "the car is awful " + "great " * 50
     rows, said = label(f"text,domain\ngreat,cars\n{text},cars\n")
     assert (rows[1]["text"], rows[1]["prediction"]) == (text, "negative")

@@ -12,9 +12,9 @@ import torch
 
 import train_amazon
 from mdat import machine
+from mdat.estimator.weights import load_weights
 from mdat.runs.folder import Folder
 from mdat.runs.trials import Job, complete_jobs
-from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 # The Amazon script, made small. With KILL set, rank 1 dies as it starts its second run.

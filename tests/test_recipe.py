@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fitting import fit
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -22,15 +23,19 @@ from sklearn.svm import LinearSVC
 import data
 import train
 from experiments import few_labels, ingredients, new_domain, peers, public_tables
-from mdat.corpora import generated
+from mdat.commands import table as table_run
+from mdat.commands.benchmark import domain_scores
+from mdat.corpora import generated, hashing
 from mdat.errors import UserError
-from mdat.recipe import baseline, benchmarks, hashing, scores, table_run
-from mdat.recipe.features import Vocabulary
-from mdat.recipe.fit import fit, matrix
-from mdat.recipe.network.runs import case_task
-from mdat.recipe.saved_model import load_model
-from mdat.recipe.settings import DEFAULT, Recipe
-from mdat.runs.weights import load_weights
+from mdat.estimator.backends import load_model
+from mdat.estimator.weights import load_weights
+from mdat.linear.features import Vocabulary
+from mdat.linear.fit import LinearLearner
+from mdat.linear.sample import matrix
+from mdat.linear.settings import DEFAULT, Recipe
+from mdat.network.learner import task_of
+from mdat.table import baseline, scores
+from mdat.table.benchmarks import counts_table
 
 ROOT = Path(__file__).parent.parent
 WORDS = Recipe(shapes=(1, 0, 0, 0, 0))  # the generated words' order and letters mean nothing
@@ -105,7 +110,7 @@ def test_a_texts_features_do_not_depend_on_its_neighbours_or_its_case(texts):
 
 
 def test_hashes_do_not_depend_on_the_width_of_numpys_default_integer(monkeypatch):
-    from mdat.recipe.network.ngrams import Ngrams
+    from mdat.network.ngrams import Ngrams
 
     def both(texts):
         vocabulary, ngrams = Vocabulary.fit(texts, DEFAULT), Ngrams.fit(texts, 999, 999)
@@ -118,10 +123,12 @@ def test_hashes_do_not_depend_on_the_width_of_numpys_default_integer(monkeypatch
 
 
 def test_a_score_is_its_shared_terms_plus_its_private_terms_plus_a_bias(fitted):
-    model, text = fitted.model, "c0w1 c2w3 c1w4 unknown"
-    (entries,), slots = model.ngrams.entries([text]), model.slots(["b"])
-    shared, private = (np.bincount(c, a, 3) for _, c, a in model.network.terms(entries, slots))
-    odds = np.exp(shared + private + model.network.bias[slots[0]])
+    model, text = fitted, "c0w1 c2w3 c1w4 unknown"
+    (entries,), slots = model.backend.ngrams.entries([text]), model.slots(["b"])
+    shared, private = (
+        np.bincount(c, a, 3) for _, c, a in model.backend.linear.terms(entries, slots)
+    )
+    odds = np.exp(shared + private + model.backend.linear.bias[slots[0]])
     assert shared.any() and private.any()
     assert model.predict([text], "b")[1][0] == pytest.approx(odds / odds.sum(), abs=1e-6)
 
@@ -129,31 +136,31 @@ def test_a_score_is_its_shared_terms_plus_its_private_terms_plus_a_bias(fitted):
 def test_domains_share_when_they_agree_and_keep_apart_when_they_do_not():
     many = dict.fromkeys("abcdefghij", (1, 1))
     rows, test = table(many, 12, words=25), table(many, 100, 1, words=25)
-    pooled = fit(*rows[:2], recipe=WORDS).model
+    pooled = fit(*rows[:2], recipe=WORDS)
     together = accuracy(pooled, [*test[:2], None])
-    assert accuracy(fit(*rows, recipe=WORDS).model, test) > together - 2 > 75
+    assert accuracy(fit(*rows, recipe=WORDS), test) > together - 2 > 75
 
     flipped = partial(table, EVEN, meaning=lambda domain, label: label ^ (domain == "b"))
-    assert accuracy(fit(*flipped()).model, flipped(seed=1)) > 90
+    assert accuracy(fit(*flipped()), flipped(seed=1)) > 90
 
 
 def test_a_large_domain_keeps_to_its_labels_and_a_small_one_can_receive_another():
     rows = joined(table({"a": [1, 1, 0], "b": [0, 1, 1]}, sure=1), table({"small": [1, 1, 0]}, 4))
-    model = fit(*rows, recipe=WORDS).model
+    model = fit(*rows, recipe=WORDS)
     assert model.predict(["c2w1 c2w2 c2w3 c2w4"], "small")[0] == [2]
     assert model.predict(["c2w1 c2w2 c1w3"] * 2, ["a", "b"])[0] == [1, 2]
 
 
 def test_many_classes_are_learnt_from_their_nearest_rivals():
     shares = {"a": [1] * 25}
-    assert accuracy(fit(*table(shares, 500, words=3)).model, table(shares, 300, 1, words=3)) > 88
+    assert accuracy(fit(*table(shares, 500, words=3)), table(shares, 300, 1, words=3)) > 88
 
 
 def test_the_metric_moves_the_predictions_towards_a_rare_class():
     make = partial(table, {"a": [12, 1]}, sure=0.4)
     rows, test = make(1500), make(4000, 1)
     found = [
-        predicted(fit(*rows, recipe=replace(WORDS, metric=m)).model, test)
+        predicted(fit(*rows, recipe=replace(WORDS, metric=m)), test)
         for m in ("accuracy", "macro-f1")
     ]
     truth = np.array(test[1])
@@ -164,11 +171,11 @@ def test_the_metric_moves_the_predictions_towards_a_rare_class():
 def test_confidence_is_calibrated_and_held_out_rows_do_not_vouch_for_their_copies():
     rows, test = table(EVEN, 400, sure=0.4), table(EVEN, 3000, 1, sure=0.4)
     found = fit(*joined(rows, rows, unlabelled(table(EVEN, 2))), recipe=WORDS)
-    probabilities = found.model.predict(test[0], test[2])[1]
+    probabilities = found.predict(test[0], test[2])[1]
     assert scores.calibration_error(np.array(test[1]), probabilities) < 3
-    held_out = scores.accuracy(np.array(rows[1]), found.held_out[:800].argmax(1))
-    assert held_out == pytest.approx(accuracy(found.model, test), abs=4)
-    assert np.isnan(found.held_out[1600:]).all() and not np.isnan(found.held_out[:1600]).any()
+    held_out = scores.accuracy(np.array(rows[1]), found.training.held_out[:800].argmax(1))
+    assert held_out == pytest.approx(accuracy(found, test), abs=4)
+    assert len(found.training.held_out) == 1600
 
 
 @pytest.mark.parametrize("shares", [(1, 1), (3, 1)])
@@ -183,29 +190,29 @@ def test_a_new_domains_unlabelled_rows_teach_its_words(shares):
 
     rows, test = table({"a": shares, "b": shares}), new_domain(1)
     found = fit(*joined(rows, unlabelled(new_domain(2))), recipe=WORDS)
-    assert found.unused == {} and found.model.unlabelled_domains == ["new"]
-    assert accuracy(found.model, test) > accuracy(fit(*rows, recipe=WORDS).model, test) + 1
+    assert found.training.record["no_self_training"] == {} and found.unlabelled_domains == ["new"]
+    assert accuracy(found, test) > accuracy(fit(*rows, recipe=WORDS), test) + 1
 
 
 def test_a_new_domain_that_speaks_as_the_others_do_gets_its_own_class_shares():
     rows, new = table(EVEN, sure=0.5), partial(table, {"new": [1, 6]}, 1000, sure=0.5)
-    adapted = fit(*joined(rows, unlabelled(new(1))), recipe=WORDS).model
-    assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS).model, new(2)) + 3
+    adapted = fit(*joined(rows, unlabelled(new(1))), recipe=WORDS)
+    assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS), new(2)) + 3
 
 
 def test_unlabelled_rows_that_are_not_used_come_with_the_reason():
     extra = unlabelled(joined(table({"a": [1, 1]}, 60, 1), table({"new": [1, 1]}, 9)))
-    unused = fit(*joined(table(EVEN), extra)).unused
+    unused = fit(*joined(table(EVEN), extra)).training.record["no_self_training"]
     assert "too many labelled rows" in unused["a"] and "fewer than 50" in unused["new"]
 
 
 def test_a_weight_of_zero_drops_a_row_and_a_large_one_wins_a_conflict():
     rows, wrong = table(EVEN, 60), [["x y z"] * 2, [0, 1], ["a"] * 2]
-    plain = fit(*rows).model.predict(rows[0], rows[2])[1]
-    dropped = fit(*joined(rows, wrong), [1] * 120 + [0, 0]).model
+    plain = fit(*rows).predict(rows[0], rows[2])[1]
+    dropped = fit(*joined(rows, wrong), [1] * 120 + [0, 0])
     assert np.array_equal(dropped.predict(rows[0], rows[2])[1], plain)
     for label, weights in enumerate(([9, 1], [1, 9])):
-        model = fit(*joined(rows, wrong), [1] * 120 + weights).model
+        model = fit(*joined(rows, wrong), [1] * 120 + weights)
         assert model.predict(["x y z"], "a")[0] == [label]
 
 
@@ -215,7 +222,7 @@ row = st.tuples(st.text("ab !", max_size=6), st.sampled_from("xyz") | st.none(),
 @given(st.lists(row, max_size=8))
 def test_any_tiny_table_gives_probabilities(rows):
     texts, labels, domains = zip(("one", "x", 0), ("two", "y", 0), *rows, strict=True)
-    model = fit(texts, labels, domains).model
+    model = fit(texts, labels, domains)
     assert model.labels == sorted(set(labels) - {None})
     assert model.predict(texts, domains)[1].sum(1) == pytest.approx(1, abs=1e-5)
 
@@ -231,15 +238,15 @@ def test_what_cannot_be_fitted_is_refused():
 
 def test_a_model_keeps_at_most_its_weights_and_the_ones_that_matter():
     rows = table(EVEN)
-    model = fit(*rows, recipe=replace(WORDS, weights=50)).model
-    assert len(model.network.shared.values) + len(model.network.private.values) == 50
+    model = fit(*rows, recipe=replace(WORDS, weights=50))
+    assert len(model.backend.linear.shared.values) + len(model.backend.linear.private.values) == 50
     assert accuracy(model, table(EVEN, seed=1)) > 90
 
 
 def test_a_saved_model_predicts_the_same_from_threads_and_with_only_numpy(fitted, tmp_path):
     texts = table(EVEN, 20)[0]
-    expected = fitted.model.predict(texts, "a")[1]
-    fitted.model.save(str(tmp_path))
+    expected = fitted.predict(texts, "a")[1]
+    fitted.save(str(tmp_path))
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(partial(load_model(tmp_path).predict, domain="a"), [texts] * 8)
     assert all(np.array_equal(probabilities, expected) for _, probabilities in found)
@@ -295,12 +302,12 @@ def test_the_saved_model_is_refitted_to_all_rows_but_never_to_a_test_file(file, 
     assert results["runs"][0]["refitted"] and "liblinear" in results["runs"][0]["solver"]
     texts = [line.split(",")[0] for line in file.read_text().splitlines()[1:]]
     assert np.array_equal(
-        load_model(tmp_path / "m").ngrams.hashes, Vocabulary.fit(texts, DEFAULT).hashes
+        load_model(tmp_path / "m").backend.ngrams.hashes, Vocabulary.fit(texts, DEFAULT).hashes
     )
 
     (tmp_path / "test.csv").write_text("text,label,domain\nqq,0,a\nc1w1 c1w2,1,elsewhere\n")
     assert not run(tmp_path / "n", file, "--test", tmp_path / "test.csv")["runs"][0]["refitted"]
-    assert not len(next(load_model(tmp_path / "n").ngrams.entries(["qq"])).values)
+    assert not len(next(load_model(tmp_path / "n").backend.ngrams.entries(["qq"])).values)
 
 
 def test_a_failure_in_the_baselines_loses_nothing_else(file, tmp_path, monkeypatch, capsys):
@@ -333,8 +340,8 @@ def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, 
 
 
 def test_a_model_that_appears_while_the_table_is_read_is_kept(fitted, file, monkeypatch, refusal):
-    out, read = file.parent / "m", table_run.Corpus
-    monkeypatch.setattr(table_run, "Corpus", lambda *a: fitted.model.save(out) or read(*a))
+    out, read = file.parent / "m", table_run.read_and_split
+    monkeypatch.setattr(table_run, "read_and_split", lambda *a: fitted.save(out) or read(*a))
     assert "--overwrite" in refusal(train.main, file, "--out", out)
     assert load_model(out).labels == [0, 1, 2] and not (out / "resume").exists()
 
@@ -353,8 +360,8 @@ def few_rows(monkeypatch):
 def test_a_benchmark_reads_no_target_label_or_test_text_and_keeps_its_model(few_rows, tmp_path):
     reviews, found = data.load_amazon(generated.DOMAINS, sample=True), []
     for _ in range(2):
-        case = benchmarks.counts_case(reviews.adaptation("cars"), generated.DOMAINS)
-        found.append(benchmarks.fit_case(case, DEFAULT, None, "").predict(case.splits.test))
+        rows = counts_table(reviews.adaptation("cars"), generated.DOMAINS)
+        found.append(LinearLearner().fit(rows, rows.seen).answer(rows, rows.splits.test).argmax(1))
         for splits in (reviews.labelled, reviews.large):
             splits["cars"] = replace(splits["cars"], labels=1 - splits["cars"].labels)
     assert np.array_equal(*found) and len(set(found[0])) == 2
@@ -364,17 +371,17 @@ def test_a_benchmark_reads_no_target_label_or_test_text_and_keeps_its_model(few_
     assert results["domains"]["cars"]["accuracy"] == pytest.approx(accuracy(model, [*test, "cars"]))
     files = data.read_fdu(generated.DOMAINS, sample=True).values()
     seen = [text for file in files for text in file.train[0] + file.unlabelled]
-    assert np.array_equal(model.ngrams.hashes, Vocabulary.fit(seen, DEFAULT).hashes)
+    assert np.array_equal(model.backend.ngrams.hashes, Vocabulary.fit(seen, DEFAULT).hashes)
 
 
 def test_a_run_on_counts_keeps_weights_that_give_its_scores(few_rows, tmp_path):
     (found,) = run(tmp_path, "--sample", "--benchmark", "msuda", "--target", "cars")["runs"]
     dataset = data.load_amazon(generated.DOMAINS, sample=True).adaptation("cars")
-    case = benchmarks.counts_case(dataset, generated.DOMAINS)
+    rows = counts_table(dataset, generated.DOMAINS)
     network, _ = load_weights(tmp_path / f"{found['name']}.pt")
-    inputs = case_task(case, None)[0].inputs
-    again = case.result(lambda rows: network.predict(inputs, rows).argmax(1), {}, False)
-    assert again["domains"] == found["domains"]
+    inputs = task_of(rows, None)[0].inputs
+    guess = network.predict(inputs, rows.splits.test).argmax(1)
+    assert domain_scores(rows, rows.splits.test, guess)["cars"]["accuracy"] == found["accuracy"]
 
 
 def test_a_version_2_folder_still_gives_its_predictions():
@@ -396,8 +403,8 @@ def test_an_e5_model_gets_its_prefix_which_changes_the_caches_key_and_is_saved(t
     plain, prefixed = encoder.fingerprint(), encoder.encode(["query: hello"])
     encoder.prompt = "query: "
     assert encoder.fingerprint() != plain
-    fit(["good", "bad"], [1, 0], encoder=encoder).model.save(tmp_path)
-    assert np.allclose(load_model(tmp_path).encoder.encode(["hello"]), prefixed, atol=1e-5)
+    fit(["good", "bad"], [1, 0], encoder=encoder).save(tmp_path)
+    assert np.allclose(load_model(tmp_path).backend.encoder.encode(["hello"]), prefixed, atol=1e-5)
 
 
 def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path):
@@ -412,7 +419,7 @@ def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_pat
 
 def test_the_public_tables_have_their_published_sizes(real_data):
     tables = (public_tables.load(name, real_data) for name in public_tables.READERS)
-    sizes = [(len(table.labelled), len(table.splits.test)) for table in tables]
+    sizes = [(len(table.own_rows), len(table.splits.test)) for table in tables]
     assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600)]
 
 

@@ -1,7 +1,5 @@
 """The two promises, against the release of format 1: its names, its flags and its folders."""
 
-import importlib
-import inspect
 import json
 import shutil
 import subprocess
@@ -30,30 +28,9 @@ def shrunk(monkeypatch):
     monkeypatch.setattr("mdat.runs.run.draw_curves", lambda *_: None)
 
 
-def released_parameters(text):
-    scope = {"inf": float("inf")}
-    exec(f"def function{text.replace('<factory>', '...')}: pass", scope)
-    return list(inspect.signature(scope["function"]).parameters.values())
-
-
 @pytest.mark.parametrize("module", RELEASE["names"])
 def test_every_released_name_takes_its_released_parameters(module):
-    for name, text in RELEASE["names"][module].items():
-        value = importlib.import_module(f"mdat.{module}")
-        for part in name.split("."):
-            value = getattr(value, part)
-        if text is None:
-            continue
-        old, new = released_parameters(text), list(inspect.signature(value).parameters.values())
-        by_name = {parameter.name: parameter for parameter in new}
-        for place, was in enumerate(old):
-            now = by_name.pop(was.name)
-            assert now.kind == was.kind and (was.kind >= was.KEYWORD_ONLY or new[place] is now), (
-                name
-            )
-            assert was.default in (was.empty, ..., now.default), name
-        added = (p for p in by_name.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-        assert all(parameter.default is not parameter.empty for parameter in added), name
+    commands.check_names(module, RELEASE["names"][module])
 
 
 def test_with_the_editable_installs_two_folders_the_bare_names_work_too(tmp_path):
@@ -97,9 +74,8 @@ def test_finished_weights_give_their_recorded_scores(shrunk):
 
 
 def test_a_released_program_that_passes_flags_around_gets_its_figures(shrunk, tmp_path):
-    from mdat.trials import Run, constants, run_trials
-
     from mdat.flags import TrainingParser
+    from mdat.trials import Run, constants, run_trials
 
     parser = TrainingParser("", data.AMAZON_DOMAINS, 2, 0.5, 4.0)
     parser.add_dense_adam()
@@ -118,11 +94,10 @@ def test_a_released_program_that_passes_flags_around_gets_its_figures(shrunk, tm
 
 
 def test_released_programs_still_drive_the_recipe(shrunk, tmp_path):
+    import train
     from mdat.benchmarks import run_benchmark
     from mdat.corpus import Corpus
     from mdat.table_run import run_table
-
-    import train
 
     cpu, table = torch.device("cpu"), str(commands.HERE / "table.csv")
     args = train.parse([table, "--epochs", "2", "--out", str(tmp_path / "table")])

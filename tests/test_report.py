@@ -21,14 +21,14 @@ import train
 from experiments import doubts
 from mdat.corpora import generated
 from mdat.files.columns import Layout
-from mdat.recipe import scores
-from mdat.recipe.corpus import Corpus, Tables
-from mdat.recipe.transfer import Transfer
+from mdat.model.model import DomainGains
 from mdat.review import domains, measures, sections
 from mdat.review.markup import tag
 from mdat.review.measures import Answers
 from mdat.review.page import write_page
-from mdat.review.suspects import rank_suspects
+from mdat.review.wrong_labels import rank_suspects
+from mdat.table import scores
+from mdat.table.reading import Sources, read_and_split
 
 ROOT = Path(__file__).parent.parent
 SECTIONS = "scores flips domains classes confusions confidence mistakes".split()
@@ -162,7 +162,7 @@ def test_a_page_of_150_classes_and_1000_domains_stays_small(tmp_path):
         rng.randint(150, size=8000),
         np.arange(8000) % 1000,
     )
-    answers, moved = answers_of(truth, guess, domain), Transfer(*rng.randint(2, size=(3, 8000)))
+    answers, moved = answers_of(truth, guess, domain), DomainGains(*rng.randint(2, size=(3, 8000)))
     parts = [sections.scores(answers, None), *sections.details(answers)]
     parts.append(domains.worth(moved, domain, np.full(1000, 8), answers.domains))
     write_page(tmp_path / "r.html", "", "", parts)
@@ -202,7 +202,7 @@ def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
     rows = [(str(rng.random()), rng.choice("yn"), rng.choice("ab")) for _ in range(60)]
     copies = [(f" {text}", label, domain) for text, label, domain in rows]
     table = save(tmp_path / "t.csv", [*rows, *copies, (rows[0][0], "", "a"), ("lone", "y", "c")])
-    corpus = Corpus(Tables([table], Layout(), folds=3), 0)
+    corpus = read_and_split(Sources([table], Layout(), folds=3), 0, print)
     texts = np.array([text.strip() for text in corpus.examples.texts])
     assert sorted(np.concatenate([r.scored for r in corpus.rounds])) == [*range(120), 121]
     assert not any(set(texts[seen]) & set(texts[scored]) for seen, scored in corpus.rounds)

@@ -10,7 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from mdat.recipe.transfer import Transfer
+from mdat.model.model import DomainGains
 from mdat.review import domains, sections
 from mdat.review.flips import Flip, Flips, Leaning
 from mdat.review.measures import Answers
@@ -64,7 +64,7 @@ def report(path, classes, pattern, rows=3000):
     best = dict.fromkeys(sections.SCORES, "per domain, balanced")
     baselines = sections.Baselines({"per domain, balanced": other}, best, "a linear model")
     flip = Flip("runs fast", (Leaning(0, 0, 30, 31, 0.5), Leaning(1, 1, 30, 31, 0.5)))
-    moved = Transfer(*random.randint(2, size=(3, rows)))
+    moved = DomainGains(*random.randint(2, size=(3, rows)))
     parts = [
         sections.scores(answers, baselines),
         domains.flips(Flips([flip], rows, True), answers),

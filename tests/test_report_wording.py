@@ -8,12 +8,13 @@ from report_page import Page
 from scipy import stats
 
 from mdat.errors import UserError
-from mdat.recipe import scores
-from mdat.recipe.transfer import Transfer
+from mdat.model.model import DomainGains
 from mdat.review import domains, sections
 from mdat.review.labelled import Scorer
-from mdat.review.measures import Answers, paired_lead
+from mdat.review.measures import Answers
 from mdat.review.page import place, write_page
+from mdat.table import scores
+from mdat.table.scores import paired_lead
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_a_class_that_misses_no_row_says_whose_rows_it_takes(page):
 @pytest.mark.parametrize(("errors", "tie"), [(57, True), (20, False)])
 def test_the_advice_says_when_it_is_nearly_a_tie(page, errors, tie):
     right = np.append(np.arange(300) >= 60, np.arange(300) >= errors).astype(int)
-    found = Transfer(right, right, right), np.arange(600) // 300, np.array([300, 300])
+    found = DomainGains(right, right, right), np.arange(600) // 300, np.array([300, 300])
     text = page(domains.worth(*found, ["first", "second"])).text
     assert "labels to first" in text and ("Nearly a tie with second" in text) == tie
 

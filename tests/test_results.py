@@ -12,17 +12,20 @@ import train_fdu
 import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
-from mdat.recipe.benchmarks import linear_method
-from mdat.recipe.network.settings import Recipe
-from mdat.recipe.settings import DEFAULT
+from mdat.linear.fit import LinearLearner
+from mdat.network.settings import NetworkSettings
+from mdat.runs.folder import RECORDED_LATER
 from mdat.runs.report import summarise
 from mdat.runs.results import current
 
+LINEAR = {k: v for k, v in LinearLearner().settings.items() if k not in RECORDED_LATER}
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
 SETTINGS = {pages.tables.SCRIPTS[name]: s.settings().record() for name, s in SCRIPTS.items()}
 SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
-SETTINGS |= {f"network-{name}": vars(Recipe()) for name in ("amazon", "fdu", "fdu-e5", "msuda")}
-SETTINGS |= {f"recipe-{name}": linear_method(DEFAULT).settings for name in SCRIPTS}
+SETTINGS |= {
+    f"network-{name}": vars(NetworkSettings()) for name in ("amazon", "fdu", "fdu-e5", "msuda")
+}
+SETTINGS |= {f"recipe-{name}": LINEAR for name in SCRIPTS}
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -34,7 +37,7 @@ def test_committed_results_match_the_scripts(name):
 
 @pytest.mark.parametrize("name", ["peers", "new-domain"])
 def test_the_recipes_studies_are_of_its_defaults(name):
-    settings = json.loads(json.dumps(linear_method(DEFAULT).settings))
+    settings = json.loads(json.dumps(LINEAR))
     assert settings.items() <= pages.load(name)["settings"].items()
 
 

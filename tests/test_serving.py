@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import serving
-from mdat.recipe import weights
-from mdat.recipe.features import Entries
-from mdat.recipe.linear import Linear
-from mdat.recipe.weights import Table
+from mdat.linear import weights
+from mdat.linear.features import Entries
+from mdat.linear.scorer import Linear
+from mdat.linear.weights import SparseWeights
 
 
 def random_linear(random, features, slots, classes):
@@ -22,7 +22,7 @@ def random_linear(random, features, slots, classes):
 
     def table(keys):
         key, label = np.nonzero(random.rand(keys, classes) < random.rand(keys, 1) ** 6)
-        return Table.of(key, label, random.randn(len(key)))
+        return SparseWeights.of(key, label, random.randn(len(key)))
 
     encoded = np.zeros((classes, 0), "f"), np.zeros((slots, classes, 0), "f")
     rest = random.rand(slots).astype("f"), random.randn(slots, classes).astype("f")

@@ -1,12 +1,16 @@
 """The repository's shape: what stands at the top, and which way imports point."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import pytest
+
+from mdat.format2 import MOVED
 
 ROOT = Path(__file__).parent.parent
 CARD = {"losses", "models", "data"}
@@ -17,9 +21,10 @@ LAYERS = [
     {"experiments", "tools"},
     COMMANDS | PROMISED | {"cli"},
     {"commands"},
-    {"paper"},
-    {"review"},
-    {"recipe", "office"},
+    {"review", "estimator"},
+    {"linear", "network", "paper", "office"},
+    {"model"},
+    {"table"},
     {"runs", "files", "pretrained", "margins", "flags"},
     {"data", "models"},
     {"corpora", "losses"},
@@ -46,6 +51,8 @@ def imported(module):
             found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             found |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"mdat[\w.]+:\w+", str(node.value)):
+            found.add(node.value.partition(":")[0])  # for `resolve_name`
     return {name[5:] if name[5:] in CARD and name[:5] == "mdat." else name for name in found}
 
 
@@ -73,18 +80,26 @@ def test_methods_and_profiling_know_nothing_of_the_studies():
         assert not [m for m in used if part(m) == "experiments" and not m.startswith(folder)]
 
 
-def test_imports_have_no_cycle_and_no_long_chain():
+def test_no_folder_is_large_or_deep():
     @cache
     def depth(module):
-        return max((1 + depth(other) for other in imported(module) & FILES.keys()), default=0)
+        inside = (other for other in imported(module) & FILES.keys() if part(other) == part(module))
+        return max((1 + depth(other) for other in inside), default=0)
 
-    assert max(map(depth, COMMANDS)) <= 10
+    package = [module for module in FILES if module.startswith("mdat.")]
+    assert not [module for module in package if depth(module) > 6]
+    lines = Counter()
+    for module in package:
+        lines[part(module)] += FILES[module].read_bytes().count(b"\n")
+    assert max(lines.values()) < 2500
 
 
 def test_nothing_imports_a_released_name_or_patches_a_module():
     old = {path.stem for path in ROOT.glob("compat/*.py")}
     banned = old | {f"mdat.{name}" for name in old} - FILES.keys() | {"unittest.mock", "compat"}
-    assert not {module: found for module in FILES if (found := imported(module) & banned)}
+    banned |= {f"mdat.{name}" for name in MOVED} | {"mdat.format2", "mdat.format2.models"}
+    users = {module for module in FILES if imported(module) & banned}
+    assert users == {"saved_model"}  # whose `Model` keeps its released arguments
 
 
 def test_parsed_flags_stop_at_the_commands():
@@ -95,9 +110,9 @@ def test_parsed_flags_stop_at_the_commands():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("mdat.recipe.fit", "torch"),
-        ("saved_model", "mdat.files.tables torch scipy sklearn pooch"),
-        ("checkpoints", "models mdat.recipe mdat.office"),
+        ("mdat.linear.fit", "torch"),
+        ("saved_model", "mdat.files.opened torch scipy sklearn pooch"),
+        ("checkpoints", "models mdat.network mdat.office"),
     ],
 )
 def test_an_import_brings_no_more_than_it_needs(module, unwanted):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mdat.errors import UserError
 from mdat.files.columns import Layout
 from mdat.files.examples import canonical, read_examples
-from mdat.files.tables import open_table
+from mdat.files.opened import open_table
 
 ROWS = [
     ("It’s a “café” – très bon, vraiment délicieux; €5", "pos", "food"),  # noqa: RUF001

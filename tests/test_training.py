@@ -10,9 +10,9 @@ import data
 import msuda
 import train_amazon
 import train_fdu
+from mdat.estimator.weights import load_weights
 from mdat.fast import optimizers
 from mdat.runs.run import Run
-from mdat.runs.weights import load_weights
 from models import SharedPrivateMLP
 
 ONE_RUN = {train_amazon: ["--folds", 0], train_fdu: [], msuda: ["--target", "cars"]}

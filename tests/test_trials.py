@@ -17,9 +17,9 @@ import train_amazon
 import train_fdu
 from mdat.corpora import generated
 from mdat.errors import UserError
+from mdat.estimator.weights import load_weights
 from mdat.runs import folder as checkpoints
 from mdat.runs import report, scoring
-from mdat.runs.weights import load_weights
 
 ROOT = Path(__file__).parent.parent
 # The Amazon script as the fixture `small` has it, killed in the middle of its second epoch.

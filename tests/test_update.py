@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from fitting import fit
 
 import mdat
 import train
 from experiments import updating
 from mdat.errors import UserError
-from mdat.recipe.fit import fit
-from mdat.recipe.loaded import Loaded
-from mdat.recipe.settings import DEFAULT
-from mdat.recipe.update import _earlier
+from mdat.estimator.loaded import Loaded
 
 USUAL = {"is great": "good", "is awful": "bad"}
 
@@ -67,7 +65,7 @@ def assert_unchanged(old, new, domains):
     ],
 )
 def test_a_new_domain_is_learned_and_changes_no_other(phrases, encoder):
-    old = Loaded(fit(*zip(*OLD, strict=True), encoder=encoder).model)
+    old = Loaded(fit(*zip(*OLD, strict=True), encoder=encoder))
     X, y = split(rows("kettles", phrases))
     new = old.updated(X, y)
     assert new.score(X, y) == 1 > old.score(X, y)
@@ -115,12 +113,12 @@ def test_a_domain_that_had_no_labels_can_be_given_some():
     assert_unchanged(old, new, ["pens", "phones", "batteries", None])
 
 
-def test_the_vocabulary_still_tells_how_many_texts_held_an_ngram(old):
-    vocabulary = old.model_.ngrams
+def test_the_vocabulary_tells_how_many_texts_held_an_ngram(old):
+    vocabulary = old.model_.backend.ngrams
     features = np.concatenate([e.features for e in vocabulary.entries(row[0] for row in OLD)])
-    earlier = _earlier(vocabulary, 2, DEFAULT)
-    assert np.allclose(earlier.holders, np.bincount(features), rtol=0.05)
-    assert earlier.size == pytest.approx(len(OLD) / 2, rel=0.05)
+    assert np.array_equal(vocabulary.holders, np.bincount(features)) and vocabulary.texts == len(
+        OLD
+    )
 
 
 def test_rows_that_cannot_be_used_are_refused(old):

@@ -41,6 +41,10 @@ class PackageHook(BuildHookInterface):
         for path in top + released:
             source = prefix_imports(path.read_text(encoding="utf-8"), {p.stem for p in top})
             (self.added / path.name).write_text(source, encoding="utf-8")
+        adapters = root / "compat/format2"
+        shutil.copytree(
+            adapters, self.added / adapters.name, ignore=shutil.ignore_patterns("*.pyc")
+        )
         build_data["force_include"][str(self.added)] = "mdat"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -11,14 +11,15 @@ from mdat.commands.table_flags import TABLE_FLAGS, TableParser, add_table_flags,
 from mdat.errors import UserError, notice
 from mdat.flags import SAMPLE_EPOCHS, TrainingParser, choose, path
 from mdat.names import canonical
+from mdat.paper.backend import save_manifest
 from mdat.paper.baselines import baseline_scores
-from mdat.paper.saved import save_manifest
-from mdat.paper.table import Table
+from mdat.paper.datasets import dataset_of, usual_targets
 from mdat.runs.folder import stored_settings
 from mdat.runs.results import Record
 from mdat.runs.run import Run, run_script
 from mdat.runs.settings import S
 from mdat.runs.trials import Plan
+from mdat.table.reading import Sources, read_table
 
 MOST_MLPS = 50  # each takes about 100 MB to train
 LONG_ADAPTATION = 15  # msuda.py's epochs on a table, as short texts learn slowly; and in format 1
@@ -51,8 +52,8 @@ def run_command(name: str, train: Callable[[Run[S]], Any], settings: S, args: Na
 
 
 def _run_table(name: str, train: Callable[[Run[S]], Any], settings: S, args: Namespace) -> None:
-    table = Table(args.table, layout_from(args), args.test)
-    domains = _named("--domains", args.domains, table.domains) or table.domains
+    table = read_table(Sources(args.table, layout_from(args), args.test), notice)
+    domains = _named("--domains", args.domains, table.all_domains) or table.all_domains
     if name == "amazon" and len(domains) > MOST_MLPS:
         raise UserError(
             f"{len(domains)} domains, and the limit is {MOST_MLPS}, as each gets a large MLP: "
@@ -60,9 +61,9 @@ def _run_table(name: str, train: Callable[[Run[S]], Any], settings: S, args: Nam
         )
     targets = [""]
     if name == "msuda":
-        usual = [target for target in table.usual_targets() if target in domains]
+        usual = [target for target in usual_targets(table) if target in domains]
         targets = _named("--target", args.target, domains) or usual or domains
-    datasets = [table.dataset(domains, name == "fdu", args.seed, target) for target in targets]
+    datasets = [dataset_of(table, domains, name == "fdu", args.seed, target) for target in targets]
     plan = start(args)
 
     def more(dataset: Any, run: Record) -> Record:

@@ -10,8 +10,8 @@ from mdat.corpora import generated
 from mdat.errors import UserError, some_of
 from mdat.files import checks
 from mdat.files.columns import Layout
+from mdat.files.opened import MULTI_LABEL, TableFile, open_table
 from mdat.files.sources import has_more_lines, stem
-from mdat.files.tables import MULTI_LABEL, Table, open_table
 from mdat.names import UNLABELLED, Value, canonical
 
 LIMITS = {"label": 1000, "domain": 1000}  # different values of each
@@ -80,7 +80,7 @@ class Examples:
         self.labels.append(UNLABELLED if label is None else self.label_names.add(label, where))
         self.domains.append(self.domain_names.add(domain, where))
 
-    def read(self, path: Path, layout: Layout, domain: str) -> Table:
+    def read(self, path: Path, layout: Layout, domain: str) -> TableFile:
         """Add a file's rows. They are in `domain` if the file has no domain column."""
         start, size, sample = len(self.texts), sum(map(len, self.texts)), list[dict]()
         with open_table(path, layout) as table:
@@ -130,7 +130,7 @@ class Examples:
             cause = f"{path}: no row has a label, so it cannot be the test set"
             raise UserError(_with_notes(cause, table))
 
-    def _check_columns(self, table: Table, start: int) -> None:
+    def _check_columns(self, table: TableFile, start: int) -> None:
         where, labels = table.where, self.label_names.usual()
         if (number := checks.combination(labels)) is not None and number in self.labels[start:]:
             row = self.labels.index(number, start)
@@ -191,12 +191,12 @@ class Examples:
         return checks.stray_classes(labels, place, self.tops)
 
 
-def _with_notes(cause: str, table: Table) -> str:
+def _with_notes(cause: str, table: TableFile) -> str:
     """What was skipped or read as empty may be why nothing is left."""
     return "; ".join([cause, *map(str.strip, table.notes())])
 
 
-def _is_too_long(path: Path, table: Table, before: int) -> bool:
+def _is_too_long(path: Path, table: TableFile, before: int) -> bool:
     if table.size is not None:
         return before + table.size > MAX_ROWS
     by_line = path.is_file() and table.encoding and table.form != "JSON"

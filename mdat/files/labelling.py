@@ -10,10 +10,10 @@ from typing import Any, Protocol
 from mdat.errors import UserError, notice
 from mdat.files.columns import Layout
 from mdat.files.nested import as_label
+from mdat.files.opened import Row, TableFile, open_table
 from mdat.files.output import output_format, row_writer
 from mdat.files.sheets import Write
 from mdat.files.sources import stem
-from mdat.files.tables import Row, Table, open_table
 from mdat.names import Value, key_among
 
 CHUNK, CHUNK_CHARACTERS = 1024, 1_000_000  # the most rows, and about the most text, at once
@@ -88,7 +88,7 @@ class Labeller:
         self._classes = {label: self._key(str(as_label(label))) for label in model.labels}
         self._arrived: list[Row] = []  # live rows that are not yet answered
 
-    def label(self, table: Table, live: bool = False) -> Counter[str]:
+    def label(self, table: TableFile, live: bool = False) -> Counter[str]:
         """Write every row. A `live` table calls `catch_up` itself, before it waits for more."""
         request, self._table = self.request, table
         self._kind = output_format(request.out, table.is_json)

@@ -20,10 +20,10 @@ from mdat.office.image_encoder import ImageEncoder
 from mdat.office.image_model import ImageModel
 from mdat.runs import report
 from mdat.runs.folder import Folder
+from mdat.runs.restore import restore_network
 from mdat.runs.results import Record
 from mdat.runs.scoring import accuracies
 from mdat.runs.trials import Experiment, Plan, run_trials
-from mdat.runs.weights import load_weights
 
 OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"
@@ -156,6 +156,7 @@ def run_transfers(
     for seed in plan.seeds:
         file = plan.out / f"predictions-seed-{seed}.csv"
         if not file.exists():
-            model, _ = load_weights(plan.out / f"{OWN_TASK}-seed-{seed}.pt")
+            file = plan.out / f"{OWN_TASK}-seed-{seed}.pt"
+            model, _ = restore_network(file, {ImageModel.kind: ImageModel}.get)
             tasks.write_predictions(model.to(tasks.device), file)
         print(f"The target's predictions are in {file}")

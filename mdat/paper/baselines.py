@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mdat.paper.datasets import TableDataset
 from mdat.paper.features import spaced
-from mdat.paper.table import TableDataset
 from mdat.runs.results import Record
 from mdat.runs.scoring import accuracies
 
@@ -12,16 +12,16 @@ def baseline_scores(dataset: TableDataset) -> dict[str, Record]:
     """By domain, on the test rows. The linear model is tf-idf logistic regression, pooled."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-    from mdat.recipe.baseline import STRENGTHS, best_regression
+    from mdat.table.baseline import STRENGTHS, best_regression
 
     table, splits, labels = dataset.table, dataset.splits, dataset.label_of
-    texts = np.array([spaced(text) for text in table.examples.texts], object)
+    texts = np.array([spaced(text) for text in table.texts], object)
     weighting = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True)
     x = weighting.fit(texts[splits.seen]).transform(texts)
     fitted = x[splits.train], labels[splits.train], x[splits.dev], labels[splits.dev]
     linear, scores = best_regression(*fitted, STRENGTHS).predict(x), {}
     for domain in dataset.test:
-        own = table.domain_of == table.domains.index(domain)
+        own = table.domain_of == table.all_domains.index(domain)
         rows = splits.test[own[splits.test]]
         known = splits.train[own[splits.train]] if domain in dataset.train else splits.train
         guesses = {"commonest": np.bincount(labels[known]).argmax(), "linear": linear[rows]}

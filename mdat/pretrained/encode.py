@@ -70,3 +70,10 @@ class Encoder:
 
     def save(self, folder: Path) -> None:
         self.model.save(str(folder), create_model_card=False)
+
+
+def training_encoder(
+    name: str | None, device: str | torch.device, prompted: bool = True
+) -> Encoder | None:
+    """The encoder of a new model, if it is to have one."""
+    return Encoder(name, device, usual_prompt(name) if prompted else "") if name else None

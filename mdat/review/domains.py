@@ -24,7 +24,7 @@ from mdat.review.measures import Answers, Z, wilson
 from mdat.review.page import Section
 
 if TYPE_CHECKING:
-    from mdat.recipe.transfer import Transfer
+    from mdat.model.model import DomainGains
 
 MORE = 100  # labels that the advice is about
 NEAR = 0.9  # of the greatest need; a need above this ties with it, however many rows there are
@@ -70,7 +70,7 @@ def flips(found: Flips, answers: Answers) -> Section:
 
 
 def worth(
-    found: "Transfer", domain: np.ndarray, labels: np.ndarray, names: Sequence[str]
+    found: "DomainGains", domain: np.ndarray, labels: np.ndarray, names: Sequence[str]
 ) -> Section:
     """`domain` is that of each row of `found`, and `labels` counts each domain's labelled rows."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdat.errors import UserError, some_of
 from mdat.files.cells import as_name
-from mdat.files.tables import Row
+from mdat.files.opened import Row
 from mdat.names import Value, canonical
 from mdat.review import domains, sections
 from mdat.review.flips import find_flips

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdat.recipe import hashing
+from mdat.corpora import hashing
 
 LENGTHS = 2, 1, 3  # in tokens; of phrases in the same texts, the earlier length reads best
 AROUND = 4  # words on each side, which two texts seldom share unless one is copied from the other

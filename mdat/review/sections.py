@@ -20,8 +20,9 @@ from mdat.review.markup import (
     table_of,
     tag,
 )
-from mdat.review.measures import Answers, ClassScores, Estimate, Lead
+from mdat.review.measures import Answers, ClassScores, Estimate
 from mdat.review.page import Section
+from mdat.table.scores import Lead, paired_lead
 
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 FEW_ROWS = 200  # below this many scored rows, the page warns
@@ -95,7 +96,7 @@ def _card(
     if baselines:
         peer = baselines.best[score]
         guesses = answers.guess, baselines.guesses[peer]
-        lead = measures.paired_lead(answers.truth, *guesses, answers.domain)[score]
+        lead = paired_lead(answers.truth, *guesses, answers.domain)[score]
         verdict = _verdict(lead, found[peer][score].value)
     figure = tag("p", "figure", with_interval(found["mdat"][score]))
     return tag("div", "card", tag("h3", "", title), figure, pooled, verdict)

@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from mdat.errors import notice
-from mdat.names import UNLABELLED
-from mdat.recipe import baseline
-from mdat.recipe.table_run import Outcome
+from mdat.model.learner import Outcome
 from mdat.review import domains, sections
 from mdat.review.flips import find_flips
 from mdat.review.markup import counted
 from mdat.review.measures import Answers
 from mdat.review.page import REPORT, is_report, place, write_page
-from mdat.review.suspects import write_suspects
+from mdat.review.wrong_labels import write_suspects
+from mdat.table import baseline
 
 
 def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
@@ -28,36 +27,37 @@ def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
             notice(f"The report failed, and is left out: {str(error) or type(error).__name__}")
     if suspects:
         assert outcome.trained.opinions
-        write_suspects(suspects, outcome.corpus, *outcome.trained.opinions())
+        write_suspects(suspects, outcome.table, *outcome.trained.opinions())
 
 
 def _write_report(outcome: Outcome, path: Path) -> None:
-    corpus, trained, rows, peers, results = outcome
-    examples, probabilities = corpus.examples, trained.probabilities
+    table, trained, rows, results = outcome.table, outcome.trained, outcome.scored, outcome.results
+    examples, probabilities = table.examples, trained.probabilities
+    assert examples
     answers = Answers(
         texts=[examples.texts[row] for row in rows],
         places=[place(examples.files[row], examples.lines[row]) for row in rows],
-        truth=corpus.label_of[rows],
+        truth=table.label_of[rows],
         guess=probabilities.argmax(1),
         confidence=probabilities.max(1),
-        domain=corpus.domain_of[rows],
-        labels=[str(name) for name in examples.label_names.usual()],
-        domains=corpus.scored_domains,
+        domain=table.domain_of[rows],
+        labels=[str(name) for name in table.all_labels],
+        domains=table.all_domains,
     )
     best = results.get("best_baselines")
-    baselines = sections.Baselines(peers, best, baseline.DESCRIPTION) if best else None
+    baselines = sections.Baselines(outcome.peers, best, baseline.DESCRIPTION) if best else None
     parts = [sections.scores(answers, baselines)]
-    if len(corpus.domains) > 1:
+    if len(table.domains) > 1:
         counted_rows = trained.rows if results["split"] == "dev" else _own_labelled(outcome)
         texts = [examples.texts[row] for row in counted_rows]
-        flips = find_flips(texts, corpus.label_of[counted_rows], corpus.domain_of[counted_rows])
+        flips = find_flips(texts, table.label_of[counted_rows], table.domain_of[counted_rows])
         parts.append(domains.flips(flips, answers))
-        if trained.transfer and len(corpus.trained) > 1:
-            labels = np.bincount(corpus.domain_of[counted_rows], minlength=len(corpus.domains))
-            found = trained.transfer(), corpus.domain_of[trained.rows]
-            parts.append(domains.worth(*found, labels, corpus.domains))
-    files = [file.name for file in corpus.tables.files]
-    size = counted(len(corpus.labels), "class", "classes"), counted(len(corpus.domains), "domain")
+        if trained.transfer and len(trained.model.domains) > 1:
+            labels = np.bincount(table.domain_of[counted_rows], minlength=len(table.domains))
+            found = trained.transfer(), table.domain_of[trained.rows]
+            parts.append(domains.worth(*found, labels, table.domains))
+    files = [file.name for file in table.files]
+    size = counted(len(table.labels), "class", "classes"), counted(len(table.domains), "domain")
     title = " in ".join(size) if files else "The generated sample"
     parts += sections.details(answers)
     write_page(path, title, _describe(outcome), parts, files)
@@ -65,19 +65,19 @@ def _write_report(outcome: Outcome, path: Path) -> None:
 
 def _own_labelled(outcome: Outcome) -> np.ndarray:
     """The labelled rows that the saved model stands for: those of a test file are not."""
-    corpus = outcome.corpus
-    if corpus.tables.test:
+    table = outcome.table
+    if table.given_test:
         return outcome.trained.rows
-    return np.flatnonzero(corpus.label_of != UNLABELLED)
+    return table.labelled(table.own_rows)
 
 
 def _describe(outcome: Outcome) -> str:
-    corpus, trained, rows, _, results = outcome
-    start = "" if corpus.tables.files else "Nobody wrote these reviews. "
-    if corpus.rounds:
+    table, trained, rows, results = outcome.table, outcome.trained, outcome.scored, outcome.results
+    start = "" if table.files else "Nobody wrote these reviews. "
+    if table.rounds:
         return (
             f"{start}Each of the {len(rows):,} labelled rows is scored by the one of "
-            f"{len(corpus.rounds)} models that never saw it. The saved model is fitted to them all."
+            f"{len(table.rounds)} models that never saw it. The saved model is fitted to them all."
         )
     kind = "development row" if results["split"] == "dev" else "test row"
     saved = "The saved model is refitted to all the rows." if trained.run.get("refitted") else ""

@@ -13,6 +13,9 @@ from mdat.errors import UserError, some_of
 from mdat.runs.report import summarise
 from mdat.runs.results import Record, current, read, write
 
+# Settings of the linear model that the release of format 2 did not record.
+RECORDED_LATER = {"fitting", "blending", "adapting", "updating"}
+
 
 class Folder:
     """Where runs with one choice of settings are kept. With no `path`, nothing is written.
@@ -118,6 +121,8 @@ class Folder:
     def _read(self, path: Path, key: str) -> Record:
         content = read(path, key)
         self.settings |= {k: v for k, v in content["settings"].items() if k in self.free}
+        for name in RECORDED_LATER - content["settings"].keys():
+            self.settings.pop(name, None)
         stored, now = current(content["settings"]), current(self.settings)
         if (other := stored.get("experiment")) != now.get("experiment"):
             raise UserError(

@@ -75,6 +75,34 @@ def parameters(function):
     return str(inspect.Signature(bare))
 
 
+def released_parameters(text):
+    """A default that is not a plain value, such as a recipe, is not compared."""
+    text = re.sub(
+        r"<factory>|<function .*? at \w+>|(?:Recipe|Machine)\((?:[^()]|\([^()]*\))*\)", "...", text
+    )
+    scope = {"inf": float("inf"), "PosixPath": Path, "device": lambda type: ...}
+    exec(f"def function{text}: pass", scope)
+    return list(inspect.signature(scope["function"]).parameters.values())
+
+
+def check_names(module, names):
+    for name, text in names.items():
+        value = importlib.import_module(f"mdat.{module}")
+        for part in name.split("."):
+            value = getattr(value, part)
+        if text is None:
+            continue
+        old, new = released_parameters(text), list(inspect.signature(value).parameters.values())
+        by_name = {parameter.name: parameter for parameter in new}
+        for place, was in enumerate(old):
+            now = by_name.pop(was.name)
+            assert now.kind == was.kind, name
+            assert was.kind >= was.KEYWORD_ONLY or new[place] is now, name
+            assert was.default in (was.empty, ..., now.default), name
+        added = (p for p in by_name.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        assert all(parameter.default is not parameter.empty for parameter in added), name
+
+
 def public(module):
     for name, value in vars(module).items():
         if name[0] != "_" and getattr(value, "__module__", None) == module.__name__:

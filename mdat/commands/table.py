@@ -1,0 +1,107 @@
+"""Runs `train.py` on a user's table: trains, saves the model, and scores it beside baselines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mdat import machine, ranks
+from mdat.commands.out_folder import RESULTS, SAVING, check_out, cut_short, resume_state
+from mdat.commands.training import train_and_score
+from mdat.errors import notice, warn_of
+from mdat.model.learner import Context, Learner, Outcome, Trained
+from mdat.pretrained.encode import training_encoder
+from mdat.runs.results import Record, write
+from mdat.runs.trials import Plan
+from mdat.table import baseline, scores
+from mdat.table.reading import Sources, digest, read_and_split
+from mdat.table.splits import Round
+from mdat.table.table import Table
+
+
+@dataclass(frozen=True)
+class Options:
+    encoder: str | None = None
+    overwrite: bool = False
+    baselines: bool = True
+    saved: Callable[[Path], object] | None = None  # is called once the folder has its new model
+
+
+def run_table(
+    learner: Learner,
+    sources: Sources,
+    plan: Plan,
+    options: Options,
+    train: Callable[[Learner, Table, np.ndarray, Context, Plan], Trained] = train_and_score,
+) -> Outcome | None:
+    if ranks.rank():
+        notice("A table is one run, which rank 0 does.")
+        return None
+    out, (seed,) = plan.out, plan.seeds
+    if not (out and (out / "resume").is_dir()):  # else only the settings can tell
+        check_out(out, options.overwrite)
+    table = read_and_split(sources, seed, partial(print, flush=True))
+    encoder = training_encoder(options.encoder, plan.device, learner.prompted)
+    settings = {"experiment": "train", **learner.settings, "seed": seed, "sample": plan.sample}
+    settings |= {"data_hash": digest(table), "encoder": encoder and encoder.fingerprint()}
+    split = "dev" if plan.dev_only else "test"
+    rows = getattr(table.splits, split)
+    if table.rounds:
+        settings["cross_validate"], split = len(table.rounds), "cross-validated"
+        rows = np.concatenate([each.scored for each in table.rounds])
+    truth, domains, names = table.label_of[rows], table.domain_of[rows], table.all_domains
+
+    with resume_state(out, settings, f"seed-{seed}") as folder:
+        if out and not cut_short(out, folder.settings):
+            check_out(out, options.overwrite)  # another command may have finished since
+        unscored = [table.labels[n] for n in np.setdiff1d(np.arange(len(table.labels)), truth)]
+        warn_of(f"the scores say nothing of classes with no {split} row", unscored)
+        context = Context(seed, encoder, None, f"seed-{seed}", plan.device, folder)
+        trained = train(learner, table, rows, context, plan)
+        ours = trained.probabilities.argmax(1)
+        results = {"split": split} | scores.compare(truth, ours, None, domains, names)
+        results["calibration_error"] = scores.calibration_error(truth, trained.probabilities)
+        results |= machine.provenance(plan.device) | {"runs": [trained.run]}
+        if out:
+            write(out / SAVING, settings, {})
+            trained.model.save(out)
+            if options.saved:
+                options.saved(out)
+            write(out / RESULTS, settings, results)
+            notice(f"Saved the model in {out}.")
+        rounds = table.rounds or [Round(trained.rows, rows)]
+        if peers := _peers(table, [*rounds]) if options.baselines else {}:
+            results |= scores.compare_with_best(truth, ours, peers, domains, names)
+            if out:
+                write(out / RESULTS, settings, results)
+        if out:
+            (out / SAVING).unlink()
+    _print_scores(results, names, plan.sample)
+    return Outcome(table, trained, rows, peers, results)
+
+
+def _peers(table: Table, rounds: list[Round]) -> dict[str, np.ndarray]:
+    notice("Fitting the baselines (--no-baselines skips them)...")
+    try:
+        columns = table.texts, table.label_of, table.domain_of
+        each = [
+            baseline.peer_predictions(*columns, table.labelled(seen), scored)
+            for seen, scored in rounds
+        ]
+        return {name: np.concatenate([found[name] for found in each]) for name in each[0]}
+    except Exception as error:  # whatever it is, the model and its own scores stand
+        notice(f"The baselines failed, and are left out: {str(error) or type(error).__name__}")
+        return {}
+
+
+def _print_scores(results: Record, names: list[str], sample: bool) -> None:
+    heading = f"Percent on the {results['split']} rows"
+    if sample:
+        heading += " of the generated sample"
+    if "baselines" in results:
+        heading += f"; the baseline is the best of four kinds of {baseline.DESCRIPTION}"
+    print(f"{heading}\n{scores.table(results, names)}")
+    if "baselines" in results:
+        print(scores.verdict(results))

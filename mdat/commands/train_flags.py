@@ -1,0 +1,71 @@
+"""The flags of `train.py` that choose a table or a benchmark."""
+
+import json
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from mdat import data
+from mdat.commands.benchmark import Benchmark
+from mdat.commands.table_flags import TABLE_FLAGS, layout_from
+from mdat.corpora.published import PAPER
+from mdat.flags import Parser, choose, number
+from mdat.table.reading import Sources
+
+
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("the paper's benchmarks, in place of a table").add_argument
+    add("--benchmark", choices=list(PAPER), help="run this one; --out then works as in its script")
+    add("--folds", nargs="+", metavar="K", help="for amazon: from 0 to 4 (default: all)")
+    add("--target", nargs="+", metavar="NAME", help="for msuda: a domain (default: each)")
+    add("--trials", type=number(int, 1), default=1, help="seeds to run (default: 1)")
+
+
+def check_flags(parser: Parser, args: Namespace) -> None:
+    """Refuse a flag that would have no effect."""
+    uses: dict[str, list[str | None]] = {"folds": ["amazon"], "target": ["msuda"]}
+    uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
+    uses |= {flag: [None] for flag in ("test", "overwrite", "no_baselines", *TABLE_FLAGS)}
+    uses |= {flag: [None] for flag in ("no_report", "cross_validate", "suspects")}
+    if args.cross_validate and (args.test or args.dev_only):
+        parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
+    others = "benchmark sample encoder dev_only cross_validate suspects network epochs alpha beta"
+    for flag in others.split() if args.source else ():
+        if getattr(args, flag) != parser.get_default(flag):
+            parser.error(f"--{flag.replace('_', '-')} does not go with --from")
+    if args.benchmark and args.files:
+        parser.error("give the files to train on, or --benchmark, but not both")
+    for flag, benchmarks in uses.items():
+        if getattr(args, flag) != parser.get_default(flag) and args.benchmark not in benchmarks:
+            where = (f"--benchmark {name}" if name else "your own table" for name in benchmarks)
+            parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
+
+
+def linear_flags(args: Namespace) -> list[str]:
+    """The flags that were given, of those that only the default model takes."""
+    flags = "metric", "cross_validate", "suspects"
+    return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
+
+
+def begun_as_network(out: Path | None) -> bool:
+    """Whether `out` holds a network's unfinished run, or its runs on a benchmark."""
+    if out is None:
+        return False
+    if any(out.glob("*.checkpoint.pt")) or any(out.glob("resume/*.checkpoint.pt")):
+        return True
+    with suppress(OSError, ValueError, LookupError, TypeError, StopIteration):
+        runs = next(iter([*out.glob("results.json"), *out.glob("*.run.json")]))
+        settings = json.loads(runs.read_bytes())["settings"]
+        return "alpha" in settings and settings["experiment"].startswith("train ")
+    return False
+
+
+def tables_from(args: Namespace) -> Sources:
+    folds = getattr(args, "cross_validate", 0)  # which the released Corpus's arguments lack
+    return Sources(() if args.sample else args.files, layout_from(args), args.test, folds)
+
+
+def choice_from(args: Namespace) -> Benchmark:
+    folds = choose("--folds", args.folds, range(data.FOLDS))
+    targets = choose("--target", args.target, data.domains_of(args.benchmark, args.sample))
+    return Benchmark(args.benchmark, folds, targets, args.encoder)

@@ -1,0 +1,1 @@
+"""`mdat.Classifier` and `mdat.load`, which choose a learner or a backend."""

@@ -1,0 +1,65 @@
+"""The default model as it is served and saved. Without an encoder, it needs only numpy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdat.errors import UserError
+from mdat.linear.features import Vocabulary
+from mdat.linear.scorer import Linear, probabilities
+from mdat.model.folder import Stored
+from mdat.model.model import MISMATCH, Model
+
+if TYPE_CHECKING:
+    from mdat.pretrained.encode import Encoder
+
+
+@dataclass
+class LinearBackend:
+    linear: Linear
+    ngrams: Any  # a `Vocabulary`; on Amazon's ready-made counts, their `CountScales`
+    encoder: "Encoder | None" = None
+    kind = "linear"
+
+    @property
+    def network(self) -> Linear:
+        """Its released name."""
+        return self.linear
+
+    def encoded(self, texts: Sequence[str], cached: bool = False) -> np.ndarray | None:
+        if not self.encoder:
+            return None
+        return (self.encoder.encode_cached if cached else self.encoder.encode)(texts).numpy()
+
+    def probabilities(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
+        scores, start, encoded = [], 0, self.encoded(texts, cached)
+        for entries in self.ngrams.entries(texts):
+            rows = slice(start, start + entries.height)
+            own = None if encoded is None else encoded[rows]
+            scores.append(self.linear.scores(entries, slots[rows], own))
+            start = rows.stop
+        return probabilities(np.concatenate(scores))
+
+    def stored(self) -> Stored:
+        arrays = self.linear.arrays() | self.ngrams.arrays()
+        return Stored(arrays, {"prompt": self.encoder.prompt if self.encoder else ""}, self.encoder)
+
+    @staticmethod
+    def restore(stored: Stored) -> "LinearBackend":
+        linear, named = Linear.from_arrays(stored.arrays), stored.manifest
+        slots = 1 + len(named["domains"]) + len(named["unlabelled_domains"])
+        encoded = linear.shared_encoded.shape[1] > 0
+        if linear.bias.shape != (slots, len(named["labels"])) or encoded != bool(stored.encoder):
+            raise ValueError(MISMATCH)
+        return LinearBackend(linear, Vocabulary.from_arrays(stored.arrays), stored.encoder)
+
+
+def linear_backend(model: Model, purpose: str) -> LinearBackend:
+    if not isinstance(model.backend, LinearBackend):
+        raise UserError(
+            f"only the default, linear model can {purpose}, and this one is a network: train "
+            "it again with train.py, and without --network, --epochs, --alpha or --beta"
+        )
+    return model.backend

@@ -1,0 +1,65 @@
+"""Between the weights that training works on, and the compact ones that a model keeps."""
+
+import numpy as np
+from scipy import sparse
+
+from mdat.linear.blended import Blended
+from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
+from mdat.linear.scorer import NEVER, Linear
+from mdat.linear.settings import DEFAULT
+from mdat.linear.weights import SparseWeights
+
+
+def compact(
+    blended: Blended, sample: Sample, most: int, smallest: float = DEFAULT.fitting.smallest_weight
+) -> Linear:
+    """Keeps the `most` weights that move the scores most: the large ones, of common n-grams."""
+    slots, parts = len(blended.private), []
+    for slot, expert in enumerate([blended.shared, *blended.private[1:]]):
+        weights = expert.ngrams
+        if sample.classes == 2:  # only the difference matters
+            weights = sparse.csr_array(np.array([[0, 0], [-1, 1]], np.float32)) @ weights
+        weights = weights.tocoo()
+        kept = np.abs(weights.data) >= smallest
+        keys = weights.col[kept].astype(np.int64) * slots + slot
+        parts.append((keys, weights.row[kept], weights.data[kept]))
+    keys, classes, values = map(np.concatenate, zip(*parts, strict=True))
+    if len(keys) > most:
+        use = sample.ngrams.power(2).sum(0) ** 0.25
+        kept = np.argpartition(-np.abs(values) * use[keys // slots], most)[:most]
+        keys, classes, values = keys[kept], classes[kept], values[kept]
+    own, none = keys % slots > 0, np.zeros((sample.classes, 0))
+    bias = np.outer(blended.sharing, blended.shared.bias) + [e.bias for e in blended.private]
+    return Linear(
+        shared=SparseWeights.of(keys[~own] // slots, classes[~own], values[~own]),
+        private=SparseWeights.of(keys[own], classes[own], values[own]),
+        shared_encoded=blended.shared.weights.get(ENCODED, none).astype(np.float32),
+        private_encoded=np.array([e.weights.get(ENCODED, none) for e in blended.private], "f"),
+        sharing=blended.sharing.astype(np.float32),
+        bias=bias.astype(np.float32),
+    )
+
+
+def unpack(linear: Linear, slots: list[int], places: np.ndarray, sample: Sample) -> Blended:
+    """These slots of `linear`, with its features at `places`, and room for `sample`'s classes."""
+    count, known = linear.bias.shape
+    zero, added = Expert.zero(sample), (0, sample.classes - known)
+
+    def expert(
+        features: np.ndarray, classes: np.ndarray, values: np.ndarray, encoded: np.ndarray
+    ) -> Expert:
+        cells = classes.astype(np.int32), places[features].astype(np.int32)
+        ngrams = sparse.csr_array((values.astype("f"), cells), zero.ngrams.shape)
+        blocks = {NGRAMS: ngrams, ENCODED: np.pad(encoded, (added, (0, 0)))}
+        return Expert({name: blocks[name] for name in sample.features}, zero.bias)
+
+    kept = linear.shared
+    shared = expert(kept.keys.repeat(kept.sizes), kept.classes, kept.values, linear.shared_encoded)
+    kept, private = linear.private, []
+    features, owners = np.divmod(kept.keys.astype(np.int64).repeat(kept.sizes), count)
+    for slot in slots:
+        own, encoded = np.flatnonzero(owners == slot), linear.private_encoded[slot]
+        bias = np.pad(linear.bias[slot].astype(float), added, constant_values=NEVER)
+        weights = expert(features[own], kept.classes[own], kept.values[own], encoded)
+        private.append(weights.with_bias(bias))
+    return Blended(shared, private, linear.sharing[slots].astype(float))

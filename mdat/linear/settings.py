@@ -1,0 +1,107 @@
+"""Every setting of the default model. docs/recipe.md says how they were chosen."""
+
+from dataclasses import dataclass
+
+METRICS = "both", "accuracy", "macro-f1"
+SOLVER = "liblinear, dual coordinate descent"
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A support vector machine's settings."""
+
+    cost: float  # scikit-learn's C
+    # Each feature is scaled by how well it tells the class from the others (its log-count ratio,
+    # as in NBSVM), to this power. So 0 is a plain machine.
+    telling: float
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """Of the features and the experts."""
+
+    vocabulary_characters: int = 20_000_000  # a larger table's n-grams are chosen from a sample
+    few_classes: int = 20  # up to this many, a plain machine sees every row
+    rivals: int = 200  # otherwise a class is trained against this many rows of the others,
+    rivals_per_row: int = 4  # and this many for each of its own
+    ratio_smoothing: float = 2  # added to the counts of a log-count ratio
+    ratio_floor: float = 0.1  # added to the ratio
+    tolerance: float = 0.1  # LIBLINEAR's own default
+    iterations: int = 100
+    smallest_weight: float = 0.01  # that is kept; it moves the odds by 1% at most
+
+
+@dataclass(frozen=True)
+class Blending:
+    """Of the cross-validation, and the blend that is learned from it."""
+
+    large_table: int = 5000  # from this many rows,
+    large_folds: int = 3  # more folds than these would add only time
+    small_domain: float = 20  # a domain with this many labelled rows gets half of its own blend
+    cells: int = 300_000  # rows times classes: a larger table's blend is learned from a sample
+    pull: float = 0.5  # of the weights towards their starting values; it matters on tiny tables
+    even: float = 0.2  # classes whose log shares are all this close need no tilt
+    tilts: int = 21  # that are tried, from 0 to 1
+    more_errors: float = 1.04  # the most that the metric "both" lets a tilt multiply them by
+
+
+@dataclass(frozen=True)
+class Adapting:
+    """Of self-training on a domain's unlabelled rows."""
+
+    fewest: int = 50  # unlabelled rows that a domain needs
+    enough: int = 300  # labelled rows, beyond which guesses did no good on development rows
+    bayes: float = 8.0  # the weight of each expert that is fitted to the guesses
+    machine: float = 1.2
+    regression: float = 1.0
+    smoothing: float = 1  # of naive Bayes: more than on labels, or it learns the guesses by heart
+    share_steps: int = 3  # of expectation-maximisation; more run away when the model is weak
+    foreign: tuple[float, float] = 0.075, 0.325  # between these, faith in its shares falls to 0
+    informed: float = 0.3  # as it does when the scores settle less of the classes' entropy
+
+
+@dataclass(frozen=True)
+class Updating:
+    """Of adding rows to a trained model."""
+
+    fewest: int = 20  # labelled rows that give a new domain a model of its own
+    pull: float = 2  # towards an even mix of that model and the old; it matters with few rows
+    # The prior's variance for an n-gram that one earlier text held, and the power by which it
+    # falls as more did. A wider prior finds more of a new class, and loses more of the old.
+    variance: float = 30.0
+    power: float = 0.5
+    rivals: int = 5  # the likeliest other classes, which a row is trained against
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An experiment changes a value with `dataclasses.replace`."""
+
+    metric: str = "both"  # what the predictions aim at: one of METRICS
+    seed: int = 0  # of the folds, and of the order in which the solver takes the rows
+    folds: int = 5
+    # The weights of words, pairs, triples, pairs with a gap, and character n-grams.
+    shapes: tuple[float, float, float, float, float] = 1, 0.8, 0.5, 0.6, 1
+    long_text: int = 300  # characters; where the median text is longer, only words are used
+    ngrams: int = 1 << 19  # at most
+    idf_power: float = 0.5
+    shared: Machine = Machine(cost=0.25, telling=1)
+    private: Machine = Machine(cost=3, telling=0)
+    bayes: bool = True  # whether naive Bayes joins the blend
+    smoothing: float = 0.02  # of naive Bayes
+    encoder_cost: float = 10  # C of the logistic regression on an encoder's features
+    self_training: float = 1.0  # the weight of what is learned from guessed labels
+    weights: int = 1_000_000  # the most that a model keeps
+    fitting: Fitting = Fitting()
+    blending: Blending = Blending()
+    adapting: Adapting = Adapting()
+    updating: Updating = Updating()
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            raise ValueError(f"metric is {self.metric!r}, not one of {', '.join(METRICS)}")
+        if self.folds < 2:
+            raise ValueError("cross-validation needs at least 2 folds")
+
+
+DEFAULT = Recipe()

@@ -1,0 +1,108 @@
+"""A model's folder: a manifest, and the parts that it names (docs/formats.md)."""
+
+import hashlib
+import json
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors.numpy
+
+from mdat.errors import UserError
+from mdat.storage import atomic_write, write_json
+
+if TYPE_CHECKING:
+    import torch
+
+    from mdat.pretrained.encode import Encoder
+
+FORMAT = 2
+MANIFEST = "model.json"
+PART = re.compile(r"weights-[0-9a-f]{16}\.safetensors|encoder-[0-9a-f]{16}(\.partial)?")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a backend keeps in a folder."""
+
+    arrays: dict[str, np.ndarray]
+    manifest: dict[str, Any] = field(default_factory=dict)  # its own entries; on loading, all
+    encoder: "Encoder | None" = None
+    # Only on loading:
+    folder: Path = Path()
+    device: "str | torch.device" = "cpu"
+
+
+def write_folder(folder: Path, stored: Stored) -> None:
+    """Write the parts under new names, then switch the manifest to them in one step."""
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
+    content = safetensors.numpy.save(arrays)
+    manifest: dict[str, Any] = {
+        "format": FORMAT,
+        "weights": _weights_name(content),
+        "encoder": None,
+    }
+    with atomic_write(folder / manifest["weights"]) as file:
+        file.write(content)
+    if stored.encoder:
+        manifest |= _write_encoder(folder, stored.encoder)
+    write_json(folder / MANIFEST, manifest | stored.manifest)
+    for path in folder.iterdir():
+        if PART.fullmatch(path.name) and path.name not in manifest.values():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _write_encoder(folder: Path, encoder: "Encoder") -> dict[str, Any]:
+    name = f"encoder-{encoder.fingerprint()}"
+    if not (folder / name).exists():
+        encoder.save(folder / f"{name}.partial")
+        (folder / f"{name}.partial").rename(folder / name)
+    return {"encoder": name, "prompt": encoder.prompt}
+
+
+def require_model(folder: Path) -> None:
+    if folder.is_file():
+        raise UserError(f"{folder} is a file: the model's folder comes first, then the table")
+    if not folder.exists():
+        raise UserError(f"{folder}: no such folder, so no finished model")
+    if not (folder / MANIFEST).is_file():
+        cure = "name the --out of train.py on a table, or a seed-N in that of --benchmark fdu"
+        if (folder / "resume").is_dir():
+            cure = "repeat the training command to finish it"
+        raise UserError(f"{folder} holds no finished model (no {MANIFEST}): {cure}")
+
+
+def read_folder(folder: Path, device: "str | torch.device") -> Stored:
+    """A ValueError names what is damaged."""
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    if manifest["format"] > FORMAT:
+        raise UserError(
+            f"{folder} has format {manifest['format']}, from a newer mdat; this one reads up "
+            f"to {FORMAT}: upgrade it"
+        )
+    arrays, encoder = {}, None
+    if "weights" in manifest:
+        content = _part(folder, manifest["weights"]).read_bytes()
+        if _weights_name(content) != manifest["weights"]:
+            raise ValueError(f"{manifest['weights']} does not match its checksum")
+        arrays = safetensors.numpy.load(content)
+    if manifest.get("encoder"):
+        path = _part(folder, manifest["encoder"])
+        from mdat.pretrained.encode import Encoder  # which imports torch
+
+        encoder = Encoder(str(path), device, "" + manifest.get("prompt", ""))
+    return Stored(arrays, manifest, encoder, folder, device)
+
+
+def _part(folder: Path, name: str) -> Path:
+    if not (PART.fullmatch(name) and (folder / name).exists()):
+        raise ValueError(f"{name} is missing")
+    return folder / name
+
+
+def _weights_name(content: bytes) -> str:
+    return f"weights-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"

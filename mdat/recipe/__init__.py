@@ -1,1 +1,0 @@
-"""What `train.py` trains: its features, its model and the folder that it is saved in."""
