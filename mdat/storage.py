@@ -65,6 +65,24 @@ def _remove_abandoned(path: Path) -> None:
                 other.unlink()
 
 
+@contextmanager
+def one_writer(folder: Path) -> Iterator[None]:
+    """Waits until no other thread or process is inside this for the same folder."""
+    if sys.platform == "win32":  # which cannot lock a folder
+        from filelock import FileLock
+
+        with FileLock(folder / ".writer.lock"):
+            yield
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network drives have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def write_json(path: Path, content: object) -> None:
     with atomic_write(path) as file:
         file.write(json.dumps(content, indent=1).encode() + b"\n")

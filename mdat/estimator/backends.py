@@ -23,7 +23,22 @@ BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
 def load_model(folder: str | Path, device: "str | torch.device" = "cpu") -> Model:
     """The model that was saved in `folder`. `device` is for a network or an encoder."""
     folder = Path(folder).expanduser()
-    require_model(folder)
+    while True:
+        require_model(folder)
+        before = _version(folder)
+        try:
+            return _load(folder, device)
+        except (UserError, OSError):
+            if _version(folder) == before:  # or else a save has replaced the model meanwhile
+                raise
+
+
+def _version(folder: Path) -> tuple[int, int]:
+    found = (folder / MANIFEST).stat()
+    return found.st_ino, found.st_mtime_ns
+
+
+def _load(folder: Path, device: "str | torch.device") -> Model:
     try:
         stored = read_folder(folder, device)
         stored = replace(stored, manifest=_with_kind(stored.manifest))

@@ -1,6 +1,7 @@
 """What `mdat.load` returns: a model with scikit-learn's methods, but no need of scikit-learn."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,8 +86,8 @@ class ModelMethods:
         self._trained().save(folder)
         if before not in (None, manifest.read_bytes()):  # these describe the model that is gone
             for name in ("results.json", "report.html"):
-                if (stale := manifest.with_name(name)).is_file():
-                    stale.replace(stale.with_name(f"replaced-model-{name}"))
+                with suppress(FileNotFoundError):
+                    manifest.with_name(name).replace(manifest.with_name(f"replaced-model-{name}"))
 
     def _order(self) -> list[int]:
         labels = self._trained().labels

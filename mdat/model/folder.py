@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from mdat.errors import UserError
-from mdat.storage import atomic_write, write_json
+from mdat.storage import atomic_write, one_writer, write_json
 
 if TYPE_CHECKING:
     import torch
@@ -39,6 +40,11 @@ class Stored:
 def write_folder(folder: Path, stored: Stored) -> None:
     """Write the parts under new names, then switch the manifest to them in one step."""
     folder.mkdir(parents=True, exist_ok=True)
+    with one_writer(folder):  # as each removes the parts that are not its own
+        _write_parts(folder, stored)
+
+
+def _write_parts(folder: Path, stored: Stored) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
     content = safetensors.numpy.save(arrays)
     manifest: dict[str, Any] = {
@@ -58,10 +64,33 @@ def write_folder(folder: Path, stored: Stored) -> None:
 
 def _write_encoder(folder: Path, encoder: "Encoder") -> dict[str, Any]:
     name = f"encoder-{encoder.fingerprint()}"
+    partial = folder / f"{name}.partial"
+    shutil.rmtree(partial, ignore_errors=True)
+    encoder.save(partial)
+    files = {
+        path.relative_to(partial).as_posix(): _checksum(path)
+        for path in sorted(partial.rglob("*"))
+        if path.is_file()
+    }
+    if (folder / name).exists() and _damaged(folder / name, files):
+        name = f"encoder-{os.urandom(8).hex()}"  # the model that is being replaced may use that one
     if not (folder / name).exists():
-        encoder.save(folder / f"{name}.partial")
-        (folder / f"{name}.partial").rename(folder / name)
-    return {"encoder": name, "prompt": encoder.prompt}
+        partial.rename(folder / name)
+    return {"encoder": name, "encoder_files": files, "prompt": encoder.prompt}
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _damaged(folder: Path, checksums: dict[str, str]) -> list[str]:
+    """The files that are missing or changed."""
+    return [
+        name
+        for name, checksum in checksums.items()
+        if not (folder / name).is_file() or _checksum(folder / name) != checksum
+    ]
 
 
 def require_model(folder: Path) -> None:
@@ -92,6 +121,8 @@ def read_folder(folder: Path, device: "str | torch.device") -> Stored:
         arrays = safetensors.numpy.load(content)
     if manifest.get("encoder"):
         path = _part(folder, manifest["encoder"])
+        if damaged := _damaged(path, dict(manifest.get("encoder_files", {}))):
+            raise ValueError(f"{path.name}/{damaged[0]} is missing or changed")
         from mdat.pretrained.encode import Encoder  # which imports torch
 
         encoder = Encoder(str(path), device, "" + manifest.get("prompt", ""))

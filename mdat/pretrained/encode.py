@@ -47,10 +47,22 @@ class Encoder:
             from sentence_transformers import SentenceTransformer
 
             self.model = SentenceTransformer(name, device=str(device)).float()
+            tokenizer = self.model.tokenizer
+        # Where its files are missing, the library makes up a tokenizer that knows no word.
+        if hasattr(tokenizer, "all_special_ids") and len(tokenizer) <= len(
+            tokenizer.all_special_ids
+        ):
+            raise UserError(f"the encoder {name} lacks its tokenizer's files: copy it again")
+
+    @property
+    def own_prompt(self) -> str:
+        """What the model declares, and so puts before every text itself."""
+        return self.model.prompts.get(self.model.default_prompt_name) or ""
 
     def fingerprint(self) -> str:
         """Changes with the weights, pooling, length limit or prompt, but not with the name."""
-        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}{self.prompt}")
+        prompts = f"{self.prompt}\0{self.own_prompt}" if self.own_prompt else self.prompt
+        return fingerprint(self.model, f"{self.model} {self.model.max_seq_length}{prompts}")
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         """(texts, dimension). The encoder cuts a long text off at its own limit."""
@@ -75,5 +87,15 @@ class Encoder:
 def training_encoder(
     name: str | None, device: str | torch.device, prompted: bool = True
 ) -> Encoder | None:
-    """The encoder of a new model, if it is to have one."""
-    return Encoder(name, device, usual_prompt(name) if prompted else "") if name else None
+    """The encoder of a new model, if it is to have one.
+
+    Its prompt is the one that it declares for classification, or its default, or the usual one.
+    """
+    if not name:
+        return None
+    encoder = Encoder(name, device)
+    if prompted and encoder.model.prompts.get("classification"):
+        encoder.model.default_prompt_name = "classification"  # which is saved with it
+    if prompted and not encoder.own_prompt:
+        encoder.prompt = usual_prompt(name)
+    return encoder
