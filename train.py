@@ -64,6 +64,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--no-report", action="store_true", help="write no report.html, which quotes some texts")
     add("--metric", choices=METRICS, help="what to aim at where classes are uneven (both)")
     add("--encoder", metavar="NAME", help="add a frozen sentence encoder: a hub name or a folder")
+    add("--fine-tune", action="store_true", help="let the encoder learn too: much slower")
     add("--seed", type=number(int, 0, 2**31), default=0, help="sets a table's split too (0)")
     add("--dev-only", action="store_true", help="score development rows, and no test row")
     add("--no-baselines", action="store_true", help="do not fit scikit-learn's models to compare")
@@ -97,7 +98,12 @@ def choose_learner(args: Namespace) -> Learner:
         notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
         settings = network.NetworkSettings(args.alpha, args.beta, epochs=args.epochs)
         return network_learner.learner(settings)
-    return LinearLearner(Recipe(args.metric or METRICS[0], args.seed))
+    linear = LinearLearner(Recipe(args.metric or METRICS[0], args.seed))
+    if getattr(args, "fine_tune", False):
+        from mdat.tuned.fit import TunedLearner
+
+        return TunedLearner(linear)
+    return linear
 
 
 @one_line_errors()

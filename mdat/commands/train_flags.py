@@ -29,6 +29,8 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     uses |= {flag: [None] for flag in ("no_report", "cross_validate", "suspects")}
     if args.cross_validate and (args.test or args.dev_only):
         parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
+    if getattr(args, "fine_tune", False):
+        _check_tuning(parser, args)
     others = "benchmark sample encoder dev_only cross_validate suspects network epochs alpha beta"
     for flag in others.split() if args.source else ():
         if getattr(args, flag) != parser.get_default(flag):
@@ -41,10 +43,23 @@ def check_flags(parser: Parser, args: Namespace) -> None:
             parser.error(f"--{flag.replace('_', '-')} is only for {' or '.join(where)}")
 
 
+def _check_tuning(parser: Parser, args: Namespace) -> None:
+    if args.source:
+        parser.error("--fine-tune does not go with --from: train again on all the rows")
+    if not args.encoder:
+        parser.error("--fine-tune needs --encoder NAME")
+    for flag in ("--cross-validate" if args.cross_validate else "", args.suspects and "--suspects"):
+        if flag:
+            parser.error(
+                f"{flag} scores each row by a model that never saw it, and --fine-tune tunes only "
+                "one: leave out --fine-tune for this"
+            )
+
+
 def linear_flags(args: Namespace) -> list[str]:
     """The flags that were given, of those that only the default model takes."""
-    flags = "metric", "cross_validate", "suspects"
-    return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
+    flags = "metric", "cross_validate", "suspects", "fine_tune"
+    return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag, None)]
 
 
 def begun_as_network(out: Path | None) -> bool:

@@ -17,6 +17,7 @@ BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
     "linear": "mdat.linear.backend:LinearBackend",
     "network": "mdat.network.backend:NetworkBackend",
     "paper": "mdat.paper.backend:PaperBackend",
+    "tuned": "mdat.tuned.backend:TunedBackend",
 }
 
 

@@ -14,7 +14,7 @@ from mdat.estimator.loaded import ModelMethods
 from mdat.files.columns import Layout
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT, Recipe
-from mdat.model.learner import Context
+from mdat.model.learner import Context, Learner
 from mdat.model.model import Model, Training
 from mdat.table.frames import read_rows, training_rows
 from mdat.table.table import Table
@@ -25,17 +25,21 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
 
     metric: what to aim at where classes are uneven: "accuracy", "macro-f1" or "both".
     encoder: a frozen sentence encoder to add, as a hub name or a folder. It runs on `device`.
+    fine_tune: let that encoder learn too (docs/encoders.md).
     self_training: the weight of what unlabelled rows teach; 0 for none.
     max_ngrams: the most n-grams that the model knows.
     text_column, domain_column: their names in a frame, if those are unusual; "" for no domain.
     random_state: of the folds and the solver. `train.py` has 0 too.
     """
 
+    fine_tune = False  # for a pickle from before this parameter
+
     def __init__(
         self,
         *,
         metric: str = DEFAULT.metric,
         encoder: str | None = None,
+        fine_tune: bool = False,
         device: str = "cpu",
         self_training: float = DEFAULT.self_training,
         max_ngrams: int = DEFAULT.ngrams,
@@ -46,7 +50,7 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         self.metric, self.encoder, self.device = metric, encoder, device
         self.self_training, self.max_ngrams = self_training, max_ngrams
         self.text_column, self.domain_column = text_column, domain_column
-        self.random_state = random_state
+        self.random_state, self.fine_tune = random_state, fine_tune
 
     def fit(
         self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
@@ -64,7 +68,8 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         classes = [label for label in dict.fromkeys(met) if label is not None]
         table = Table.of(texts, labels, domains, weights, classes)
         try:
-            model = LinearLearner(recipe).fit(table, table.seen, Context(encoder=self._encoder()))
+            context = Context(encoder=self._encoder(), device=self.device)
+            model = self._learner(LinearLearner(recipe)).fit(table, table.seen, context)
         except UserError as error:  # scikit-learn's tools expect this type
             raise ValueError(str(error)) from None
         columns = model.columns | layout.columns | rows.columns
@@ -80,6 +85,13 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         seed = self.random_state if isinstance(self.random_state, Integral) else drawn
         sizes: dict[str, Any] = {"ngrams": self.max_ngrams, "self_training": self.self_training}
         return Recipe(self.metric, int(seed), **sizes)
+
+    def _learner(self, linear: LinearLearner) -> Learner:
+        if not self.fine_tune:
+            return linear
+        from mdat.tuned.fit import TunedLearner  # which imports torch
+
+        return TunedLearner(linear)
 
     def _encoder(self) -> Any:
         if self.encoder is None:

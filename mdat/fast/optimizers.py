@@ -15,8 +15,9 @@ BLOCK = 1 << 16  # values of a sparse gradient updated at once, so that they sta
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    """One step down `loss`. No parameter outside `optimizer` gets a gradient."""
-    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    """One step down `loss`. No parameter outside `optimizer` gets a gradient, nor a frozen one."""
+    groups = optimizer.param_groups
+    parameters = [p for group in groups for p in group["params"] if p.requires_grad]
     gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
     for parameter, gradient in zip(parameters, gradients, strict=True):
         # Fused Adam reads memory in order, whatever the strides say.

@@ -21,6 +21,7 @@ class Rows:
     offsets: np.ndarray  # (rows + 1,); stays on the host, so slicing never waits for a GPU
     counts: Tensor | None = None  # (entries,), in a bag of features
     vectors: Tensor | None = None  # (words, dimension), which `ids` index, in embedded text
+    texts: np.ndarray | None = None  # (rows,) strings, where the data has them
 
     @staticmethod
     def from_lists(
@@ -40,13 +41,23 @@ class Rows:
         return Rows(torch.from_numpy(ids), offsets, torch.from_numpy(counts))
 
     @staticmethod
+    def from_texts(texts: Sequence[str]) -> "Rows":
+        """Rows with no ids, for an extractor that reads `texts`."""
+        return Rows.from_lists([()] * len(texts)).with_texts(texts)
+
+    def with_texts(self, texts: Sequence[str]) -> "Rows":
+        return replace(self, texts=np.array(texts, object))
+
+    @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         """The rows of every part, in order."""
         counts = [part.counts for part in parts if part.counts is not None]
+        texts = [part.texts for part in parts if part.texts is not None]
         return Rows(
             torch.cat([part.ids for part in parts]),
             offsets_of(np.concatenate([part.lengths for part in parts])),
             torch.cat(counts) if counts else None,
+            texts=np.concatenate(texts) if len(texts) == len(parts) else None,
         )
 
     def __len__(self) -> int:
@@ -76,7 +87,8 @@ class Rows:
     def span(self, start: int, stop: int) -> "Rows":
         """Rows `start` to `stop`, without copying."""
         offsets = self.offsets[start : stop + 1]
-        return self._select(slice(offsets[0], offsets[-1]), offsets - offsets[0])
+        entries = slice(offsets[0], offsets[-1])
+        return self._select(slice(start, stop), entries, offsets - offsets[0])
 
     def split(self, sizes: Iterable[int]) -> list["Rows"]:
         """Runs of this many rows in turn, without copying."""
@@ -86,7 +98,8 @@ class Rows:
         """The rows that `index` numbers, in its order."""
         starts = self.offsets[index]
         lengths = self.offsets[index + 1] - starts
-        return self._select(upload(ranges(starts, lengths), self.ids.device), offsets_of(lengths))
+        entries = upload(ranges(starts, lengths), self.ids.device)
+        return self._select(index, entries, offsets_of(lengths))
 
     def digest(self) -> str:
         """A hash that changes with any id, count or row boundary."""
@@ -100,9 +113,12 @@ class Rows:
         counts = None if self.counts is None else upload(self.counts, device)
         return replace(self, ids=upload(self.ids, device), counts=counts)
 
-    def _select(self, entries: slice | Tensor, offsets: np.ndarray) -> "Rows":
+    def _select(
+        self, rows: slice | np.ndarray, entries: slice | Tensor, offsets: np.ndarray
+    ) -> "Rows":
         counts = None if self.counts is None else self.counts[entries]
-        return Rows(self.ids[entries], offsets, counts, self.vectors)
+        texts = None if self.texts is None else self.texts[rows]
+        return Rows(self.ids[entries], offsets, counts, self.vectors, texts)
 
 
 @dataclass(frozen=True)

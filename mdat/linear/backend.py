@@ -31,7 +31,7 @@ class LinearBackend:
     def encoded(self, texts: Sequence[str], cached: bool = False) -> np.ndarray | None:
         if not self.encoder:
             return None
-        return (self.encoder.encode_cached if cached else self.encoder.encode)(texts).numpy()
+        return np.asarray((self.encoder.encode_cached if cached else self.encoder.encode)(texts))
 
     def probabilities(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
         scores, start, encoded = [], 0, self.encoded(texts, cached)
@@ -57,6 +57,11 @@ class LinearBackend:
 
 
 def linear_backend(model: Model, purpose: str) -> LinearBackend:
+    if model.backend.kind == "tuned":
+        raise UserError(
+            f"only a linear model can {purpose}, and this one has a tuned encoder: train again "
+            "on all the rows, or without --fine-tune"
+        )
     if not isinstance(model.backend, LinearBackend):
         raise UserError(
             f"only the default, linear model can {purpose}, and this one is a network: train "

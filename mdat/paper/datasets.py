@@ -77,7 +77,7 @@ def dataset_of(
         rows = count_grams(texts, {gram: place for place, gram in enumerate(vocabulary)})
     if not vocabulary:
         raise UserError("the texts hold no words")
-    whole = Split(rows, torch.from_numpy(label_of))
+    whole = Split(rows.with_texts(texts), torch.from_numpy(label_of))
 
     domains = table.all_domains
 

@@ -1,1 +1,1 @@
-"""Frozen pretrained encoders, and the cache of their features."""
+"""Pretrained encoders: frozen with their cache, under the paper's model, and exported to ONNX."""
