@@ -13,6 +13,7 @@ SCRIPTS = {
     "office": "train_office",
     "train": "train",
     "predict": "predict",
+    "export": "commands.export",
 }
 USAGE = f"usage: mdat {'|'.join(SCRIPTS)} [flags]; `mdat fdu --help` lists the flags"
 

@@ -91,7 +91,7 @@ def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict
         raise UserError("the texts hold no words")
     features = {NGRAMS: matrix(vocabulary.entries(inputs), len(vocabulary))}
     if context.encoder:
-        features[ENCODED] = context.encoder.encode_cached(inputs).numpy()
+        features[ENCODED] = np.asarray(context.encoder.encode_cached(inputs))
     return vocabulary, features, text_numbers(inputs)
 
 

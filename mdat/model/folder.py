@@ -123,10 +123,18 @@ def read_folder(folder: Path, device: "str | torch.device") -> Stored:
         path = _part(folder, manifest["encoder"])
         if damaged := _damaged(path, dict(manifest.get("encoder_files", {}))):
             raise ValueError(f"{path.name}/{damaged[0]} is missing or changed")
-        from mdat.pretrained.encode import Encoder  # which imports torch
-
-        encoder = Encoder(str(path), device, "" + manifest.get("prompt", ""))
+        encoder = _read_encoder(path, device, "" + manifest.get("prompt", ""))
     return Stored(arrays, manifest, encoder, folder, device)
+
+
+def _read_encoder(path: Path, device: "str | torch.device", prompt: str) -> Any:
+    from mdat.pretrained.exported import GRAPH, ExportedEncoder
+
+    if (path / GRAPH).exists():
+        return ExportedEncoder.read(path, prompt)
+    from mdat.pretrained.encode import Encoder  # which imports torch
+
+    return Encoder(str(path), device, prompt)
 
 
 def _part(folder: Path, name: str) -> Path:
