@@ -14,7 +14,7 @@ from mdat.commands.paper import PaperParser, run_command
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
 from mdat.runs.run import Run
-from mdat.runs.settings import MLPSettings
+from mdat.runs.settings import EncoderSettings, MLPSettings
 from models import SharedPrivate, SharedPrivateMLP
 
 # The paper's values (section 5.1).
@@ -34,16 +34,18 @@ def settings() -> MLPSettings:
     return MLPSettings(*common, hidden=HIDDEN, averaging=True)
 
 
-def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
+def network(s: MLPSettings | EncoderSettings, dataset: data.Dataset) -> SharedPrivate:
     """No domain has a private extractor (section 7.4.3)."""
+    if isinstance(s, EncoderSettings):
+        return s.network([], dataset.classes)
     sizes = dataset.inputs, s.hidden, s.shared, s.private
     return SharedPrivateMLP([], *sizes, s.dropout, dataset.classes, not s.dense_adam)
 
 
-def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
-    """Algorithm 1 for one target."""
+def train(run: Run[MLPSettings], network: Callable = network, **terms: Callable) -> SharedPrivate:
+    """Algorithm 1 for one target. `terms` are further losses (docs/research.md)."""
     s, dataset = run.settings, run.dataset
-    model = network(s, dataset).to(run.device)
+    model: SharedPrivate = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -56,11 +58,12 @@ def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
         alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
-        descend(optimizer, j_c + alpha * j_d)  # line 5
+        more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
+        descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5
 
         j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
         ascend(adversary, j_d)  # line 6
-        run.record(j_c, j_d)
+        run.record(j_c, j_d, **more)
     return model
 
 
@@ -69,6 +72,7 @@ def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> N
     parser = PaperParser(__doc__, data.AMAZON_DOMAINS, EPOCHS, ALPHA, BETA)
     parser.add_argument("--target", nargs="+", metavar="NAME", help="of --domains; default: each")
     parser.add_dense_adam()
+    parser.add_encoder()
     args = parser.parse(argv)
     run_command("msuda", method or train, settings(), args)
 

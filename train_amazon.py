@@ -39,10 +39,10 @@ def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
     return SharedPrivateMLP([*dataset.train], *sizes, s.dropout, dataset.classes, not s.dense_adam)
 
 
-def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
-    """Algorithm 1 on one fold."""
+def train(run: Run[MLPSettings], network: Callable = network, **terms: Callable) -> SharedPrivate:
+    """Algorithm 1 on one fold. `terms` are further losses (docs/research.md)."""
     s, dataset = run.settings, run.dataset
-    model = network(s, dataset).to(run.device)
+    model: SharedPrivate = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -55,11 +55,12 @@ def train(run: Run[MLPSettings], network: Callable[..., SharedPrivate] = network
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
         alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
-        descend(optimizer, j_c + alpha * j_d)  # line 5
+        more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
+        descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5
 
         j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
         ascend(adversary, j_d)  # line 6
-        run.record(j_c, j_d)
+        run.record(j_c, j_d, **more)
     return model
 
 

@@ -17,7 +17,7 @@ from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
 from mdat.flags import path
 from mdat.runs.run import Run
-from mdat.runs.settings import CNNSettings
+from mdat.runs.settings import CNNSettings, EncoderSettings
 from models import SharedPrivate, SharedPrivateCNN
 
 # The paper's values (section 5.1).
@@ -47,17 +47,19 @@ def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings
     )
 
 
-def network(s: CNNSettings, dataset: data.Dataset) -> SharedPrivate:
+def network(s: CNNSettings | EncoderSettings, dataset: data.Dataset) -> SharedPrivate:
+    if isinstance(s, EncoderSettings):
+        return s.network([*dataset.train], dataset.classes)
     vectors = s.vectors(dataset.corpus(), dataset.vocabulary)
     sizes = s.widths, s.kernels, s.shared, s.private
     rest = dataset.classes, s.word_dropout, s.private_dropout
     return SharedPrivateCNN([*dataset.train], vectors, *sizes, s.dropout, *rest)
 
 
-def train(run: Run[CNNSettings], network: Callable[..., SharedPrivate] = network) -> SharedPrivate:
-    """Algorithm 1 for one seed."""
+def train(run: Run[CNNSettings], network: Callable = network, **terms: Callable) -> SharedPrivate:
+    """Algorithm 1 for one seed. `terms` are further losses (docs/research.md)."""
     s, dataset = run.settings, run.dataset
-    model = network(s, dataset).to(run.device)
+    model: SharedPrivate = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
     discrepancy = centroid_discrepancy if centroid else margin_discrepancy
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
@@ -70,11 +72,12 @@ def train(run: Run[CNNSettings], network: Callable[..., SharedPrivate] = network
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
         alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
-        descend(optimizer, j_c + alpha * j_d)  # line 5
+        more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
+        descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5
 
         j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
         ascend(adversary, j_d)  # line 6
-        run.record(j_c, j_d)
+        run.record(j_c, j_d, **more)
     return model
 
 
@@ -83,6 +86,7 @@ def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> N
     parser = PaperParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
     text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
     parser.add_argument("--embeddings", type=path, metavar="FILE", help=text)
+    parser.add_encoder()
     args = parser.parse(argv)
     run_command("fdu", method or train, settings(args.embeddings, bool(args.table)), args)
 

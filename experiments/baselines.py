@@ -2,14 +2,19 @@
 
 python -m experiments.baselines --out runs/evidence
 python -m experiments.baselines --benchmarks amazon --methods man-nll alpha-0 mdat
+python -m experiments.baselines --table reviews.csv --benchmarks amazon msuda
+
+On a table, a benchmark names a script: its features, its network and its baselines.
 """
 
 from collections.abc import Mapping, Sequence
 
 from experiments.comparison import compare
 from experiments.methods import catalogue as known
+from experiments.on_table import OnTable, OnTableParser
 from experiments.paired import Runs
-from experiments.study import Study, StudyParser
+from experiments.study import Study
+from mdat.commands.paper import parse_with_table
 from mdat.errors import one_line_errors
 from mdat.flags import choose
 
@@ -31,10 +36,10 @@ def table(benchmark: str, methods: Mapping[str, Runs], cite: bool = True) -> lis
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     names = list(dict.fromkeys(method.name for methods in METHODS.values() for method in methods))
-    parser = StudyParser(__doc__)
+    parser = OnTableParser(__doc__)
     parser.add_benchmarks(list(METHODS))
     parser.add_argument("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(names)}")
-    args = parser.parse_args(argv)
+    args = parse_with_table(parser, argv)
     chosen = choose("--methods", args.methods, names)
     plan = [(b, m) for b in parser.benchmarks(args) for m in METHODS[b] if m.name in chosen]
     for name in chosen if args.methods else ():
@@ -42,7 +47,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             where = [b for b, methods in METHODS.items() if any(m.name == name for m in methods)]
             hint = "; msuda's is named source-only" * (name == known.POOLED.name)
             parser.error(f"--methods {name} runs only on --benchmarks {' and '.join(where)}{hint}")
-    study = Study(args)
+    study = Study(args) if not args.table else OnTable.of_files(args)
+    if isinstance(study, OnTable) and len(study.table.labels) > 2:
+        if args.methods and any(method in CMSC for _, method in plan):
+            parser.error("CMSC is for two classes, and the table has more")
+        plan = [(benchmark, method) for benchmark, method in plan if method not in CMSC]
     study.print_tables({b: table(b, runs, study.cites) for b, runs in study.run(plan).items()})
 
 

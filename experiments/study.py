@@ -102,7 +102,10 @@ class Study:
         settings |= {"experiment": f"{benchmark} {method.name}", "patience": self.patience}
         settings |= {**method.settings, **plan.record(self.cases(benchmark, method)[0].digest)}
         out = plan.out and plan.out / benchmark / method.name
-        return plan.folder(out, settings, data.domains_of(benchmark, plan.sample))
+        return plan.folder(out, settings, self.domains(benchmark))
+
+    def domains(self, benchmark: str) -> list[str]:
+        return data.domains_of(benchmark, self.plan.sample)
 
     def cases(self, benchmark: str, method: Method) -> list[data.Dataset]:
         return self.datasets(benchmark)

@@ -74,7 +74,7 @@ def plain(table: Table, name: str, device: torch.device) -> Answer:
 
 
 def measure(method: str, table: Table, context: Context, name: str, kept: Path | None) -> Record:
-    started, record = time.process_time(), {}
+    started, record = time.process_time(), Record()
     if method == "plain":
         answer = plain(table, name, torch.device(context.device))
     else:

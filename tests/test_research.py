@@ -13,6 +13,7 @@ import torch
 
 import data
 import train_amazon
+import train_fdu
 from checkpoints import Folder, load_weights
 from mdat.corpora import generated
 from mdat.errors import UserError
@@ -23,7 +24,7 @@ from mdat.runs.trials import Plan
 from models import CNN, SharedPrivate
 
 PAGE = (Path(__file__).parent.parent / "docs" / "research.md").read_text("utf-8")
-GRU, RELOAD = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+GRU, RELOAD, TERM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def results(out):
@@ -65,6 +66,19 @@ def test_the_manuals_gru_trains_resumes_and_reloads(small, tmp_path, monkeypatch
     assert score(scope["model"], "cars", test)["accuracy"] == resumed["accuracy"]
     with pytest.raises(UserError, match=r"build\(vocabulary, domains"):
         load_weights("runs/gru/seed-0.pt")
+
+
+@pytest.mark.slow
+def test_the_manuals_term_changes_the_training_and_is_logged(
+    tiny, run_script, tmp_path, monkeypatch
+):
+    (script := tmp_path / "confident.py").write_text(TERM)
+    monkeypatch.setattr(sys, "argv", f"confident.py --sample --epochs 2 --out {tmp_path}/a".split())
+    runpy.run_path(str(script), run_name="__main__")
+    run_script(train_fdu, tmp_path / "b")
+    assert min(results(tmp_path / "a")["runs"][0]["curves"]["entropy"]) > 0
+    with_it, without = (load_weights(tmp_path / out / "seed-0.pt")[0] for out in "ab")
+    assert not torch.equal(with_it.shared.weight, without.shared.weight)
 
 
 def test_a_subclass_is_saved_and_its_own_forward_is_used(tmp_path):

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from experiments.methods.networks import shared_private
-from losses import ramp, reverse_gradient
+from losses import classification_loss, ramp, reverse_gradient
 from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Batch
 from mdat.runs.run import Run
@@ -68,4 +68,19 @@ def train_mdan(run: Run, mdan_weight: float, mdan_sharpness: float) -> SharedPri
         j_d = torch.stack([discrimination(critic, source, target) for critic, source in pairs])
         descend(optimizer, soft_maximum(j_c + mdan_weight * j_d, mdan_sharpness))
         run.record(j_c.sum(), j_d.mean())
+    return model
+
+
+def train_among_domains(run: Run) -> SharedPrivate:
+    """DANN where every domain has labels: one discriminator names each row's domain."""
+    s, model = run.settings, shared_private(run, [*run.dataset.train])
+    critic = Classifier(s.shared, len(run.dataset.unlabelled), s.dropout).to(run.device)
+    optimizer = Adam([*model.parameters(), *critic.parameters()], s.learning_rate)
+    for progress, batch in run.steps(s.batch_size, model, critic, optimizer):
+        features = model.features(batch.rows, batch.sizes)
+        j_c = classification_loss(model.classifier(features), batch.labels, batch.domains)
+        guesses = critic(reverse_gradient(features[:, : s.shared], ramp(progress)))
+        j_d = classification_loss(guesses, batch.domains, batch.domains)
+        descend(optimizer, j_c + j_d)
+        run.record(j_c, j_d)
     return model

@@ -22,18 +22,19 @@ MSDA = {"msda_layers": 3, "msda_noise": 0.5, "msda_strengths": (0.001, 0.01, 0.1
 
 
 class Regression(nn.Module):
-    """Two classes, from `features`, which read no label. Development accuracy picks a strength."""
+    """On `features`, which read no label. Development accuracy picks a strength."""
 
     def __init__(self, run: Run, features: Callable[[Rows], Any], strengths: Sequence[float]):
         super().__init__()
         self.features = features
         width = features(next(iter(run.dataset.train.values())).rows.span(0, 1)).shape[1]
-        self.layer = nn.Linear(width, 1, dtype=torch.float64).requires_grad_(False)
+        outputs = 1 if run.dataset.classes == 2 else run.dataset.classes
+        self.layer = nn.Linear(width, outputs, dtype=torch.float64).requires_grad_(False)
         run.fit(self, lambda: self._solve(run.dataset, strengths))
 
     def predict(self, rows: Rows, domain: str) -> Tensor:
         scores = self.features(rows) @ self.layer.weight.numpy().T + self.layer.bias.numpy()
-        return F.pad(torch.from_numpy(scores), (1, 0)).softmax(1)
+        return F.pad(torch.from_numpy(scores), (int(scores.shape[1] == 1), 0)).softmax(1)
 
     def _solve(self, dataset: Dataset, strengths: Sequence[float]) -> Record:
         train, dev = (

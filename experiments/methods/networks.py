@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mdat.fast.rows import Batch, Rows, offsets_of, ranges, upload
 from mdat.runs.run import Run
-from mdat.runs.settings import MLPSettings
+from mdat.runs.settings import EncoderSettings, MLPSettings
 from models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
 
 NO_DOMAIN = ""  # has no private extractor
@@ -16,6 +16,8 @@ NO_DOMAIN = ""  # has no private extractor
 def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
     """The script's network for this kind of data, with a private extractor for `domains`."""
     s, dataset = run.settings, run.dataset
+    if isinstance(s, EncoderSettings):
+        return s.network(domains, dataset.classes).to(run.device)
     common = s.shared, s.private, s.dropout, dataset.classes
     if isinstance(s, MLPSettings):
         mlp = SharedPrivateMLP(domains, dataset.inputs, s.hidden, *common, sparse=not s.dense_adam)

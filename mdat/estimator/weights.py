@@ -10,6 +10,7 @@ from mdat.runs.restore import restore_network
 NETWORKS = {  # by their `kind`; only the one that a file needs is imported
     "cnn": "mdat.models:SharedPrivateCNN",
     "mlp": "mdat.models:SharedPrivateMLP",
+    "encoder": "mdat.pretrained.network:SharedPrivateEncoder",
     "counts": "mdat.network.count_model:CountModel",
     "images": "mdat.office.image_model:ImageModel",
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 
 from mdat.corpora.tokens import encode
 from mdat.errors import UserError
+from mdat.fast.rows import Rows
 from mdat.model.folder import FORMAT, MANIFEST, Stored
 from mdat.models import SharedPrivateCNN, SharedPrivateMLP
 from mdat.names import strict_canonical
@@ -65,11 +67,19 @@ class PaperBackend:
         return PaperBackend(stored)
 
 
+def _class_of(kind: str) -> Any:
+    if kind == "encoder":  # which is imported only then
+        return resolve_name("mdat.pretrained.network:SharedPrivateEncoder")
+    return NETWORKS.get(kind)
+
+
 def _network(file: Path, device: str | torch.device) -> tuple[Any, Callable]:
     """A run's model, and the function that turns texts into its rows."""
     if not file.is_file():
         raise UserError(f"{file} is missing: copy the folder again, or retrain")
-    network, vocabulary = restore_network(file, NETWORKS.get)
+    network, vocabulary = restore_network(file, _class_of)
+    if network.kind == "encoder":
+        return network.to(device), Rows.from_texts
     if network.kind == "cnn":
         return network.to(device), lambda texts: encode(map(spaced, texts), vocabulary)
     positions = {gram: place for place, gram in enumerate(vocabulary)}

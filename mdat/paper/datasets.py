@@ -29,10 +29,12 @@ class TableDataset(Dataset):
     splits: Splits
     labels: list[Value]  # the classes' names
     label_of: np.ndarray
+    least_rows: int = 0  # of an epoch, in place of EPOCH_ROWS
 
     def steps_per_epoch(self, batch_size: int) -> int:
         """An epoch is one pass over the largest domain's training rows."""
-        return -(-max(EPOCH_ROWS, *(len(s.rows) for s in self.train.values())) // batch_size)
+        largest = max(len(split.rows) for split in self.train.values())
+        return -(-max(self.least_rows or EPOCH_ROWS, largest) // batch_size)
 
 
 def usual_targets(table: Table) -> list[str]:
@@ -49,7 +51,7 @@ def dataset_of(
     seed: int,
     target: str = "",
     rows: Rows | None = None,
-) -> Dataset:
+) -> TableDataset:
     """As token ids with `text`, or else as counts, unless the features are given as `rows`.
 
     No label of `target` shapes the training.

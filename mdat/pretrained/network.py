@@ -18,7 +18,9 @@ from mdat.pretrained.reader import BATCH_TOKENS, Reader
 
 LONGEST = 256  # tokens that are read of a text, unless the encoder's own limit is lower
 PADDING = 100  # idle tokens that cost a CPU about as much as another pass does
-RATE, RATE_WIDTH = 1e-4, 384  # the usual learning rate, at all-MiniLM-L6-v2's width
+# Our choices, for the scripts and `train.py` alike.
+HEAD_RATE, DROPOUT, PRIVATE_DROPOUT, PASSES = 1e-3, 0.1, 0.2, 3
+RATE, RATE_WIDTH = 1e-4, 384  # the transformer's learning rate, at all-MiniLM-L6-v2's width
 
 
 class Transformer(nn.Module):

@@ -19,7 +19,7 @@ from mdat.runs.figures import draw_curves
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.scoring import run_record, score, variant_name
-from mdat.runs.settings import S
+from mdat.runs.settings import EncoderSettings, S
 from mdat.runs.trials import CPU, Experiment, Plan, run_trials
 
 
@@ -39,11 +39,22 @@ class Run(Epochs, Generic[S]):
     def steps(
         self, batch_size: int, model: nn.Module, *others: Part
     ) -> Iterator[tuple[float, Batch]]:
-        """Every step's share of the training done, and its batch. See `Epochs.iterate`."""
+        """Every step's share of the training done, and its batch. See `Epochs.iterate`.
+
+        With `--encoder`, this also sets the learning rates of the optimisers among `others`.
+        """
         self._note_code(model, *others)
         draw = Batches(self.dataset, batch_size, self.seed, self.device)
         length = self.dataset.steps_per_epoch(batch_size)
-        return self.iterate(length, draw, lambda: fmean(self._dev(model).values()), model, *others)
+        steps = self.iterate(length, draw, lambda: fmean(self._dev(model).values()), model, *others)
+        if not isinstance(self.settings, EncoderSettings):
+            return steps
+        from mdat.pretrained.network import Transformer
+        from mdat.runs.pace import paced
+
+        pretrained = nn.ModuleList(m for m in model.modules() if isinstance(m, Transformer))
+        optimizers = [part for part in others if isinstance(part, torch.optim.Optimizer)]
+        return paced(steps, optimizers, pretrained, self.settings.encoder_rate)
 
     def result(self, model: nn.Module, dev_only: bool = False) -> Record:
         """The finished run as `results.json` holds it. Only this reads test rows."""

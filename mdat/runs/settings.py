@@ -1,9 +1,12 @@
 """What shapes a run of the paper's scripts. The values are the constants at the top of each."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import TypeVar
 
 from mdat.corpora.vectors import WordVectors
+from mdat.models import SharedPrivate
 from mdat.runs.results import Record
 
 
@@ -42,6 +45,44 @@ class CNNSettings(Settings):
 
     def record(self) -> Record:
         return super().record() | {"vectors": self.vectors.describe()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderSettings(Settings):
+    """Of `--encoder`. `learning_rate` is then that of all but the transformer."""
+
+    encoder: str
+    fingerprint: str
+    encoder_rate: float
+    private_dropout: float
+
+    @staticmethod
+    def over(script: Settings, name: str) -> "EncoderSettings":
+        """A script's losses, batches and sizes, with what suits a transformer for the rest."""
+        from mdat.pretrained import encode, network
+
+        encoder = encode.training_encoder(name, "cpu")
+        assert encoder
+        common = {each.name: getattr(script, each.name) for each in fields(Settings)}
+        common |= {"learning_rate": network.HEAD_RATE, "dropout": network.DROPOUT}
+        common |= {"epochs": network.PASSES, "averaging": False}
+        return EncoderSettings(
+            **common,
+            encoder=name,
+            fingerprint=encoder.fingerprint(),
+            encoder_rate=network.Transformer(encoder).usual_rate,
+            private_dropout=network.PRIVATE_DROPOUT,
+        )
+
+    def network(self, domains: Sequence[str], classes: int) -> SharedPrivate:
+        """With a private extractor for each of `domains`."""
+        from mdat.pretrained.network import SharedPrivateEncoder
+
+        sizes = self.shared, self.private, self.dropout, classes, self.private_dropout
+        return SharedPrivateEncoder(domains, self.encoder, *sizes)
+
+    def record(self) -> Record:
+        return super().record() | {"encoder": Path(self.encoder).name}
 
 
 S = TypeVar("S", bound=Settings)

@@ -11,7 +11,13 @@ from mdat.fast.optimizers import Adam, descend
 from mdat.fast.rows import Rows, upload
 from mdat.losses import soft_label_loss
 from mdat.model.learner import Context
-from mdat.pretrained.network import SharedPrivateEncoder
+from mdat.pretrained.network import (
+    DROPOUT,
+    HEAD_RATE,
+    PASSES,
+    PRIVATE_DROPOUT,
+    SharedPrivateEncoder,
+)
 from mdat.runs.epochs import Epochs
 from mdat.runs.folder import Folder
 from mdat.runs.pace import paced
@@ -27,11 +33,11 @@ class Tuning:
 
     shared: int = 128
     private: int = 64
-    dropout: float = 0.1
-    private_dropout: float = 0.2
-    head_rate: float = 1e-3
+    dropout: float = DROPOUT
+    private_dropout: float = PRIVATE_DROPOUT
+    head_rate: float = HEAD_RATE
     batch_size: int = 16
-    passes: int = 3  # over the rows; more, if that would be fewer steps than `least_steps`
+    passes: int = PASSES  # over the rows; more, if these would not make `least_steps`
     least_steps: int = 120
     held_share: float = 0.1  # of the labelled texts, which weigh the encoder against the n-grams
     most_held: int = 2000
