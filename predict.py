@@ -42,9 +42,15 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--min-confidence", type=number(float, 0, 1), default=0.0, metavar="P", help=below)
     add("--explain", action="store_true", help="add the phrases that decided each answer")
     add("--report", type=path, metavar="FILE", help="write an HTML report on the labelled rows")
+    worth = "write the N rows most worth a label, and no predictions"
+    add("--next", type=number(int, 1), metavar="N", help=worth)
     add_table_flags(parser)
     add_gpu_flag(parser)
-    return parser.parse_intermixed_args(argv)
+    args = parser.parse_intermixed_args(argv)
+    for flag in ("probabilities", "top", "min_confidence", "explain", "report"):
+        if args.next and getattr(args, flag):
+            parser.error(f"--{flag.replace('_', '-')} does not go with --next")
+    return args
 
 
 def load(args: Namespace) -> "Model":
@@ -75,6 +81,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         file, args.out, args.as_domain, args.probabilities, args.min_confidence, args.top
     )
     layout, model = layout_from(args), load(args)
+    if args.next:
+        from mdat.commands.next_rows import write_next
+
+        return write_next(model, args.model, request, layout, args.next)
     if args.explain:
         from mdat.linear.backend import linear_backend
         from mdat.linear.explain import explain

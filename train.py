@@ -9,6 +9,7 @@ import mdat.start
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mdat.commands.benchmark import run_benchmark
 from mdat.commands.plan import start
@@ -57,6 +58,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--overwrite", action="store_true", help="replace the model in --out, once trained")
     added = "add the rows to this saved model, which needs none of its earlier rows"
     add("--from", dest="source", type=path, metavar="DIR", help=added)
+    add("--as-domain", metavar="NAME", help="with --from: the domain of every row")
+    add("--no-adapt", action="store_true", help="never self-train on unlabelled rows")
     add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
     folded = "score every labelled row, in K folds, in place of a held-out tenth"
     add("--cross-validate", type=number(int, 2), default=0, metavar="K", help=folded)
@@ -98,7 +101,8 @@ def choose_learner(args: Namespace) -> Learner:
         notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
         settings = network.NetworkSettings(args.alpha, args.beta, epochs=args.epochs)
         return network_learner.learner(settings)
-    linear = LinearLearner(Recipe(args.metric or METRICS[0], args.seed))
+    recipe = Recipe(args.metric or METRICS[0], args.seed)
+    linear = LinearLearner(replace(recipe, self_training=0.0) if args.no_adapt else recipe)
     if getattr(args, "fine_tune", False):
         from mdat.tuned.fit import TunedLearner
 
@@ -113,7 +117,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.source:
         recipe = Recipe(args.metric or METRICS[0], args.seed)
         options = Options(overwrite=args.overwrite, saved=discard_report)
-        run_update(args.source, tables_from(args), recipe, plan, options)
+        sources = tables_from(args)
+        if outcome := run_update(args.source, sources, recipe, plan, options, args.as_domain):
+            review(outcome, None if args.no_report else args.out, None)
     elif args.benchmark:
         run_benchmark(choose_learner(args), choice_from(args), plan)
     else:

@@ -1,8 +1,9 @@
-"""Four public tables with domains, with their published test sets.
+"""Public tables with domains, each with its test rows.
 
 docs/peers.md says where each is published, and how `--data` must be laid out.
 """
 
+import csv
 import json
 import re
 from argparse import Namespace
@@ -14,6 +15,7 @@ import numpy as np
 
 from mdat.commands.plan import start
 from mdat.corpora import generated
+from mdat.corpora.formats import read_labelled_text
 from mdat.errors import UserError, notice
 from mdat.flags import Parser, add_data_flags, choose
 from mdat.flags import path as folder_path
@@ -24,6 +26,7 @@ from mdat.table.splits import hold_out
 from mdat.table.table import Table
 
 Row = tuple[str, str, str, bool]  # text, label, domain, and whether it is a test row
+REVIEWS = "books", "camera_photo", "baby", "software", "MR"  # of FDU-MTL
 
 
 class TablesParser(Parser):
@@ -51,7 +54,7 @@ class TablesParser(Parser):
 
 def rows_of(name: str, data: Path | None) -> list[Row]:
     """The test rows come last. With no folder, the generated sample stands in."""
-    rows = sorted(READERS[name](data) if data else _sample(), key=lambda row: row[3])
+    rows = sorted((READERS | SPARE)[name](data) if data else _sample(), key=lambda row: row[3])
     if not rows:
         raise UserError(f"{data} does not hold the table {name!r}: see docs/peers.md")
     return rows
@@ -135,6 +138,24 @@ def _uci(data: Path) -> Iterator[Row]:
             yield text.strip(), label.strip(), path.stem, number % 5 == 0
 
 
+def _disasters(data: Path) -> Iterator[Row]:
+    number = 0
+    for path in sorted(data.glob("crisislex/*.csv")):
+        with path.open(encoding="utf-8", newline="") as file:
+            for row in csv.DictReader(file, skipinitialspace=True):
+                if (label := row["Information Type"]) not in ("Not labeled", "Not applicable"):
+                    yield row["Tweet Text"], label, path.stem.split("-")[0], number % 5 == 0
+                    number += 1
+
+
+def _reviews(data: Path) -> Iterator[Row]:
+    for domain in REVIEWS:
+        for part in ("train", "test"):
+            texts, labels = read_labelled_text(data / f"fdu-mtl/{domain}.task.{part}")
+            for text, label in zip(texts[:400], labels[:400], strict=True):
+                yield text, str(label), domain, part == "test"
+
+
 def _sample() -> Iterator[Row]:
     for domain in generated.DOMAINS:
         for part in ("train", "test"):
@@ -147,4 +168,7 @@ READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "clinc": _clinc,
     "xsid": _xsid,
     "uci": _uci,
+    "disasters": _disasters,
 }
+# For trying a rule on a table that had no part in choosing it.
+SPARE = {"reviews": _reviews}

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from mdat.format2 import StandsFor
-from mdat.linear import blended, experts
+from mdat.linear import adapt as adapting
+from mdat.linear import blended, experts, gains, new_domains
+from mdat.linear import fit as fitting
 from mdat.linear import sample as today
 from mdat.linear.blend import Blend
+from mdat.linear.calibration import factors
 from mdat.linear.fit import LinearLearner
 from mdat.linear.sample import ENCODED, NGRAMS
+from mdat.linear.scorer import probabilities
 from mdat.linear.settings import DEFAULT, Machine, Recipe
 from mdat.model.learner import Context
 from mdat.model.model import Model, Training
@@ -78,6 +82,41 @@ def fit(
         held_out = np.full((len(table), len(table.labels)), np.nan, np.float32)
         held_out[table.splits.train] = training.held_out
         if observe:
-            observe(*training.gains.args[:2])
+            observe(training.gains.args[0].labelled, training.gains.args[0].held)
     found = Blend(**training.record["blend"]), held_out, training.record["no_self_training"]
     return Fitted(replace(model, training=Training()), *found)
+
+
+def solve(
+    sample: Sample,
+    copies: np.ndarray,
+    recipe: Recipe,
+    blend: Blend | None = None,
+    progress: Callable | None = None,
+    observe: Callable | None = None,
+) -> tuple:
+    found, held_out = fitting.solve(sample, copies, recipe, blend, None, progress), None
+    if found.held:
+        scores = found.held.scores(found.blend)
+        held_out = probabilities(scores * factors(scores, found.blend.calibration))
+        if observe:
+            observe(found.labelled, found.held)
+    return found.linear, found.blend, held_out, found.unused
+
+
+def adapt(blended: Any, labelled: Sample, unlabelled: Sample, recipe: Recipe) -> dict[int, str]:
+    reasons, sizes, known = {}, labelled.counts().sum(1), adapting.Known.of(labelled)
+    for slot, rows in unlabelled.by_slot():
+        if reason := adapting.obstacle(len(rows), sizes[slot], recipe):
+            reasons[slot] = reason
+        else:
+            form = adapting.OWN_SHARES if sizes[slot] else adapting.ESTIMATED_SHARES
+            adapting.adapt_slot(blended, slot, unlabelled.take(rows), form, known, recipe)
+    return reasons
+
+
+def measure_transfer(sample: Sample, held: Any, blend: Blend, recipe: Recipe) -> Any:
+    rows = np.arange(len(sample))
+    evidence = new_domains.gather_evidence(sample, rows, sample.take(rows[:0]), blend, recipe)
+    right = evidence.trust[evidence.chosen].right if evidence.trust else np.zeros(len(rows), int)
+    return gains.measure_gains(sample, held, blend, recipe, right)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from mdat.estimator.backends import _with_kind
@@ -26,6 +27,8 @@ class Parts:
 
 
 class Model(Parts, today.Model, metaclass=StandsFor):
+    new_domains = MappingProxyType({})
+
     @property
     def backend(self) -> today.Backend:
         if isinstance(self.network, Linear):

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from mdat import machine, ranks
-from mdat.commands.out_folder import RESULTS, SAVING, check_out, cut_short, resume_state
+from mdat.commands.out_folder import SAVING, Saved, check_out, finish_saving, out_folder, save_model
 from mdat.commands.training import train_and_score
-from mdat.errors import notice, warn_of
+from mdat.errors import notice, some_of, warn_of
 from mdat.model.learner import Context, Learner, Outcome, Trained
 from mdat.pretrained.encode import training_encoder
 from mdat.runs.results import Record, write
@@ -20,13 +19,15 @@ from mdat.table.reading import Sources, digest, read_and_split
 from mdat.table.splits import Round
 from mdat.table.table import Table
 
+SHOWN = 10  # domains whose expected accuracy is printed
+
 
 @dataclass(frozen=True)
 class Options:
     encoder: str | None = None
     overwrite: bool = False
     baselines: bool = True
-    saved: Callable[[Path], object] | None = None  # is called once the folder has its new model
+    saved: Saved | None = None
 
 
 def run_table(
@@ -53,9 +54,7 @@ def run_table(
         rows = np.concatenate([each.scored for each in table.rounds])
     truth, domains, names = table.label_of[rows], table.domain_of[rows], table.all_domains
 
-    with resume_state(out, settings, f"seed-{seed}") as folder:
-        if out and not cut_short(out, folder.settings):
-            check_out(out, options.overwrite)  # another command may have finished since
+    with out_folder(out, settings, options.overwrite) as folder:
         unscored = [table.labels[n] for n in np.setdiff1d(np.arange(len(table.labels)), truth)]
         warn_of(f"the scores say nothing of classes with no {split} row", unscored)
         context = Context(seed, encoder, None, f"seed-{seed}", plan.device, folder)
@@ -64,21 +63,18 @@ def run_table(
         results = {"split": split} | scores.compare(truth, ours, None, domains, names)
         results["calibration_error"] = scores.calibration_error(truth, trained.probabilities)
         results |= machine.provenance(plan.device) | {"runs": [trained.run]}
+        if expected := trained.model.new_domains:
+            results["new_domains"] = {name: each._asdict() for name, each in expected.items()}
         if out:
-            write(out / SAVING, settings, {})
-            trained.model.save(out)
-            if options.saved:
-                options.saved(out)
-            write(out / RESULTS, settings, results)
-            notice(f"Saved the model in {out}.")
+            save_model(out, trained.model, settings, results, options.saved)
         rounds = table.rounds or [Round(trained.rows, rows)]
         if peers := _peers(table, [*rounds]) if options.baselines else {}:
             results |= scores.compare_with_best(truth, ours, peers, domains, names)
-            if out:
-                write(out / RESULTS, settings, results)
         if out:
-            (out / SAVING).unlink()
+            write(out / SAVING, settings, results)
+            finish_saving(out)
     _print_scores(results, names, plan.sample)
+    _print_trust(table, trained, rows)
     return Outcome(table, trained, rows, peers, results)
 
 
@@ -105,3 +101,22 @@ def _print_scores(results: Record, names: list[str], sample: bool) -> None:
     print(f"{heading}\n{scores.table(results, names)}")
     if "baselines" in results:
         print(scores.verdict(results))
+
+
+def _print_trust(table: Table, trained: Trained, scored: np.ndarray) -> None:
+    """What the scores do not say."""
+    expected = trained.model.new_domains
+    for name in [*expected][-SHOWN:]:
+        print(expected[name].describe(name))
+    if len(expected) > SHOWN:
+        print(f"results.json has the same for {len(expected) - SHOWN} more domains.")
+    if not expected and trained.model.unlabelled_domains:
+        unknown = some_of(trained.model.unlabelled_domains)
+        notice(f"warning: nothing says how well the model does on {unknown}: label some rows")
+    known, ours = table.label_of[trained.rows], trained.probabilities.argmax(1)
+    weak = scores.against_commonest(known, table.label_of[scored], ours)
+    if not weak and trained.opinions:  # a few test rows may be lucky
+        rows, probabilities = trained.opinions()
+        weak = scores.against_commonest(known, table.label_of[rows], probabilities.argmax(1))
+    if weak:
+        notice(f"warning: {weak}")

@@ -31,10 +31,14 @@ def check_flags(parser: Parser, args: Namespace) -> None:
         parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
     if getattr(args, "fine_tune", False):
         _check_tuning(parser, args)
-    others = "benchmark sample encoder dev_only cross_validate suspects network epochs alpha beta"
+    others = "benchmark sample encoder dev_only no_adapt suspects network epochs alpha beta"
     for flag in others.split() if args.source else ():
-        if getattr(args, flag) != parser.get_default(flag):
+        if getattr(args, flag, None) != parser.get_default(flag):
             parser.error(f"--{flag.replace('_', '-')} does not go with --from")
+    if getattr(args, "as_domain", None) is not None and not (
+        args.source and args.as_domain.strip()
+    ):
+        parser.error("--as-domain takes a name, and is only for --from")
     if args.benchmark and args.files:
         parser.error("give the files to train on, or --benchmark, but not both")
     for flag, benchmarks in uses.items():
@@ -58,7 +62,7 @@ def _check_tuning(parser: Parser, args: Namespace) -> None:
 
 def linear_flags(args: Namespace) -> list[str]:
     """The flags that were given, of those that only the default model takes."""
-    flags = "metric", "cross_validate", "suspects", "fine_tune"
+    flags = "metric", "cross_validate", "suspects", "fine_tune", "no_adapt"
     return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag, None)]
 
 

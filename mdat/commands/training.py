@@ -61,7 +61,7 @@ def train_and_score(
         "seconds": round(time.perf_counter() - started, 1),
         "peak_memory_mb": machine.peak_memory_mb(),
     } | machine.provenance(plan.device)
-    return Trained(probabilities, learned, kept, run, opinions, training.gains)
+    return Trained(probabilities, learned, kept, run, opinions, training.gains, training.notes)
 
 
 def _describe(table: Table, learned: int, saved: bool, refitted: bool) -> str:

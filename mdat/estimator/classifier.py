@@ -1,5 +1,6 @@
 """The default model as a scikit-learn estimator (docs/python.md)."""
 
+import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,13 +11,16 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from mdat.errors import UserError
+from mdat.estimator.checks import warn_of_table
 from mdat.estimator.loaded import ModelMethods
 from mdat.files.columns import Layout
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.learner import Context, Learner
 from mdat.model.model import Model, Training
+from mdat.names import Value
 from mdat.table.frames import read_rows, training_rows
+from mdat.table.scores import against_commonest
 from mdat.table.table import Table
 
 
@@ -30,9 +34,12 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
     max_ngrams: the most n-grams that the model knows.
     text_column, domain_column: their names in a frame, if those are unusual; "" for no domain.
     random_state: of the folds and the solver. `train.py` has 0 too.
+    unlabelled: a label that means none, such as scikit-learn's -1.
     """
 
-    fine_tune = False  # for a pickle from before this parameter
+    # For a pickle from before these parameters.
+    fine_tune = False
+    unlabelled: Value | None = None
 
     def __init__(
         self,
@@ -46,11 +53,12 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         text_column: str | None = None,
         domain_column: str | None = None,
         random_state: int | np.random.RandomState | None = DEFAULT.seed,
+        unlabelled: Value | None = None,
     ) -> None:
         self.metric, self.encoder, self.device = metric, encoder, device
         self.self_training, self.max_ngrams = self_training, max_ngrams
         self.text_column, self.domain_column = text_column, domain_column
-        self.random_state, self.fine_tune = random_state, fine_tune
+        self.random_state, self.fine_tune, self.unlabelled = random_state, fine_tune, unlabelled
 
     def fit(
         self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
@@ -62,16 +70,21 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         named = {"text": self.text_column, "domain": self.domain_column}
         layout = Layout({role: str(name) for role, name in named.items() if name is not None})
         rows, recipe = read_rows(X, domains, layout), self._recipe()
+        y = self._labels(y, len(rows.texts))
         texts, labels, domains, weights = training_rows(rows, y, sample_weight)
         # In the order that they are met, as `train.py` numbers them: the folds depend on it.
         met = (label for label, weight in zip(labels, weights, strict=True) if weight)
         classes = [label for label in dict.fromkeys(met) if label is not None]
         table = Table.of(texts, labels, domains, weights, classes)
+        warn_of_table(table)
         try:
             context = Context(encoder=self._encoder(), device=self.device)
             model = self._learner(LinearLearner(recipe)).fit(table, table.seen, context)
         except UserError as error:  # scikit-learn's tools expect this type
             raise ValueError(str(error)) from None
+        known, held_out = table.label_of[table.splits.train], model.training.held_out
+        if held_out is not None and (weak := against_commonest(known, known, held_out.argmax(1))):
+            warnings.warn(weak, stacklevel=2)
         columns = model.columns | layout.columns | rows.columns
         self.model_ = replace(model, columns=columns, training=Training())  # which holds the rows
         return self

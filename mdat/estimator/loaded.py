@@ -2,14 +2,16 @@
 
 import warnings
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from mdat.estimator.backends import load_model
 from mdat.files.columns import Layout
 from mdat.linear.explain import Explanation, explain
+from mdat.model.expectation import Expectation
 from mdat.model.folder import MANIFEST
 from mdat.model.model import Model
 from mdat.names import Value, canonical
@@ -42,6 +44,11 @@ class ModelMethods:
     def domains_(self) -> list[str]:
         return self._trained().known_domains
 
+    @property
+    def new_domains_(self) -> dict[str, Expectation]:
+        """What to expect of each domain that had no labels, and of "(never seen)"."""
+        return dict(self._trained().new_domains)
+
     def predict(self, X: Any, domains: Any = None) -> np.ndarray:
         return self.classes_[np.argsort(self._order())][self._probabilities(X, domains).argmax(1)]
 
@@ -53,7 +60,7 @@ class ModelMethods:
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, domains: Any = None) -> float:
         """Accuracy, on the rows that have a label."""
         guesses = self.predict(X, domains).tolist()
-        labels = values(y, "labels", len(guesses))
+        labels = self._labels(y, len(guesses))
         weights = np.array([label is not None for label in labels], float)
         weights *= 1 if sample_weight is None else np.array(listed(sample_weight), float)
         if not weights.any():
@@ -77,7 +84,30 @@ class ModelMethods:
 
         model = self._trained()
         rows = read_rows(X, domains, Layout(trained=model.columns))
-        return Loaded(update(model, *training_rows(rows, y, sample_weight)))
+        return Loaded(
+            update(model, *training_rows(rows, self._labels(y, len(rows.texts)), sample_weight))
+        )
+
+    def next_to_label(self, X: Any, n: int, *, y: Any = None, domains: Any = None) -> np.ndarray:
+        """The places in `X` of the `n` rows most worth a label, the most useful first.
+
+        Copies, and rows that have a label in `y`, are passed over.
+        """
+        from mdat.estimator.to_label import rows_to_label  # which imports scipy
+
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n is {n!r}, not a whole number above 0")
+        model = self._trained()
+        rows = read_rows(X, domains, Layout(trained=model.columns))
+        labels = self._labels([None] * len(rows.texts) if y is None else y, len(rows.texts))
+        return rows_to_label(model, rows.texts, rows.domains, n, [v is not None for v in labels])
+
+    def _labels(self, y: Any, length: int) -> list[Value | None]:
+        """None where a row has none."""
+        if getattr(y, "shape", ())[1:] == (1,):
+            y = np.asarray(y, object)[:, 0]
+        mark = getattr(self, "unlabelled", None)
+        return [None if label == mark else label for label in values(y, "labels", length)]
 
     def save(self, folder: str | Path) -> None:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
@@ -102,8 +132,25 @@ class ModelMethods:
 
 
 class Loaded(ModelMethods):
+    _estimator_type = "classifier"  # as scikit-learn 1.5 asks
+
     def __init__(self, model: Model) -> None:
         self.model_ = model
+
+    def fit(self, X: Any, y: Any) -> NoReturn:
+        """scikit-learn's tools take only what has this method."""
+        raise TypeError("a loaded model is not fitted again: use `updated`, or mdat.Classifier")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        texts = InputTags(string=True, two_d_array=False)
+        return Tags(
+            "classifier", TargetTags(required=True), None, ClassifierTags(), input_tags=texts
+        )
 
     def __repr__(self) -> str:
         return f"<mdat model: {len(self.classes_)} classes, {len(self.domains_)} domains>"

@@ -56,6 +56,12 @@ def ids_as_text(texts: Sequence[str], column: str) -> str | None:
     )
 
 
+def mostly_different(values: Sequence[int]) -> bool:
+    """As ids are, and labels or domains are not."""
+    different = len(set(values))
+    return different >= 8 and different > 0.7 * len(values)
+
+
 def verdict_column(rows: Sequence[Mapping[str, Any]], roles: Mapping[str, str]) -> str | None:
     """An unused column that accepts and rejects rows. The reader itself obeys one: "answer"."""
     for name in dict.fromkeys(name for row in rows for name in row):

@@ -141,10 +141,10 @@ class Examples:
             )
         for names, numbers in ((self.label_names, self.labels), (self.domain_names, self.domains)):
             values = [number for number in numbers[start:] if number != UNLABELLED]
-            if (different := len(set(values))) >= 8 and different > 0.7 * len(values):
+            if checks.mostly_different(values):
                 raise UserError(
                     f"{where}: the {names.role} column {table.roles[names.role]!r} has "
-                    f"{different} different values in {len(values)} rows; {names.cure()}"
+                    f"{len(set(values))} different values in {len(values)} rows; {names.cure()}"
                 )
         guessed = table.header_line and table.layout.columns.get("label", "").isdecimal()
         if guessed and canonical(table.roles.get("label", "")) in self.label_names.numbers:

@@ -3,7 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +20,8 @@ from mdat.names import Value, key_among
 
 CHUNK, CHUNK_CHARACTERS = 1024, 1_000_000  # the most rows, and about the most text, at once
 REASONS = 5  # the parts of an explanation that are written one by one
+
+_stem = cache(stem)
 
 
 class Predictor(Protocol):
@@ -73,6 +77,15 @@ def keep_apart(cells: dict[str, Any], added: Sequence[str]) -> dict[str, Any]:
     return kept
 
 
+def domain_of(row: Row, model: Predictor, request: Request, table: TableFile) -> Value | None:
+    """A file with no domain column is a domain named after the file, as in training."""
+    if request.as_domain or "domain" in table.roles:
+        return request.as_domain or row.domain
+    several = len(model.domains) + len(model.unlabelled_domains) > 1
+    refused = table.layout.columns.get("domain") == ""  # by --no-domain
+    return _stem(request.file) if several and request.file and not refused else None
+
+
 class Labeller:
     """Labels one table. `counts` holds its rows, by what became of them."""
 
@@ -117,11 +130,7 @@ class Labeller:
 
     def _answer(self, chunk: list[Row]) -> None:
         model, request, table = self.model, self.request, self._table
-        # A file with no domain column is a domain named after the file, as in training.
-        several = len(model.domains) + len(model.unlabelled_domains) > 1
-        named = several and "domain" not in table.roles
-        default = stem(request.file) if named and request.file else None
-        domains = [request.as_domain or (default if r.domain is None else r.domain) for r in chunk]
+        domains = [domain_of(row, model, request, table) for row in chunk]
         labels, probabilities = model.predict([row.text for row in chunk], domains)
         best = probabilities.max(1).tolist()
         shares = probabilities.tolist() if self.top or request.probabilities else [[]] * len(chunk)
@@ -189,19 +198,29 @@ def _with_progress(rows: Iterable[Row]) -> Iterable[Row]:
     return tqdm(rows, unit="row", leave=False, delay=1)
 
 
-def label_file(model: Predictor, request: Request, layout: Layout) -> Counter[str]:
-    """Label a file by the columns that training used, and tell the user how it was read."""
+@contextmanager
+def open_for_model(
+    model: Predictor, request: Request, layout: Layout, waiting: Callable[[], None] | None = None
+) -> Iterator[TableFile]:
+    """The request's file, read by the columns that training used."""
     file, out = request.file, request.out
     if file and out and file.resolve() == out.resolve():
         raise UserError(f"--out {out} is the input; name another file")
     layout = replace(layout, trained=model.columns, trained_header=model.header, lenient=True)
-    plain, live = file is None and "text" not in layout.columns, file is None and out is None
-    labeller = Labeller(model, request)
-    with open_table(file, layout, plain, labeller.catch_up if live else None) as table:
+    plain = file is None and "text" not in layout.columns
+    with open_table(file, layout, plain, waiting) as table:
         for role in filter(layout.columns.get, layout.columns):
             table.require(role)
         if plain and len(model.domains) > 1 and not request.as_domain:
             notice("With no --as-domain, the shared features are used alone.")
+        yield table
+
+
+def label_file(model: Predictor, request: Request, layout: Layout) -> Counter[str]:
+    """Label a file, and tell the user how it was read."""
+    file, labeller = request.file, Labeller(model, request)
+    live = file is None and request.out is None
+    with open_for_model(model, request, layout, labeller.catch_up if live else None) as table:
         counts = labeller.label(table, live)
 
     notice("\n".join([f"Labelled {table.describe(counts['rows'])}", *table.notes()]))

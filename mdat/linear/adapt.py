@@ -1,6 +1,7 @@
 """Learns private weights from a domain's unlabelled rows, by guessing their labels."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,51 +12,69 @@ from mdat.linear.experts import BAYES, MACHINE, REGRESSION
 from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Adapting, Recipe
 
-
-def adapt(blended: Blended, labelled: Sample, unlabelled: Sample, recipe: Recipe) -> dict[int, str]:
-    """Changes `blended`. Returns, for each slot whose unlabelled rows were left out, the reason."""
-    reasons, sizes = {}, labelled.counts().sum(1)
-    settings, rates = recipe.adapting, None
-    for slot, rows in unlabelled.by_slot():
-        if not recipe.self_training:
-            reasons[slot] = "self-training is off"
-        elif len(rows) < settings.fewest:
-            reasons[slot] = f"there are fewer than {settings.fewest} in a domain"
-        elif sizes[slot] > min(settings.enough, len(rows) / 2):
-            reasons[slot] = "the domain has too many labelled rows for guesses to improve on"
-        elif sizes[slot]:
-            _self_train(blended, slot, unlabelled.take(rows), None, recipe)
-        else:
-            rates = _highest_rates(labelled) if rates is None else rates
-            own = unlabelled.take(rows)
-            foreign = _damp(blended, slot, own, rates)
-            scores = blended.of_slot(slot).scores(own)
-            shares = _estimate_shares(scores, labelled.sizes(), foreign, settings)
-            _self_train(blended, slot, own, shares, recipe)
-    return reasons
+NO_ADAPTATION = "no self-training"
+OWN_SHARES = "self-training"
+ESTIMATED_SHARES = "self-training with estimated class shares"
+FORMS = OWN_SHARES, ESTIMATED_SHARES
 
 
-def _highest_rates(labelled: Sample) -> np.ndarray:
-    """For each n-gram, a generous bound on the share of any one class's rows that hold it."""
-    holders = labelled.holders()
-    sizes = labelled.sizes().repeat(np.diff(holders.indptr))
-    holders.data = (holders.data + np.sqrt(holders.data)) / (sizes + 5)
-    return holders.max(0).toarray().ravel()
+class Known(NamedTuple):
+    """What adaptation needs of the labelled rows."""
+
+    sizes: np.ndarray  # of the classes
+    rates: np.ndarray  # by n-gram, a generous bound on the share of any class's rows that hold it
+
+    @staticmethod
+    def of(labelled: Sample) -> "Known":
+        holders, sizes = labelled.holders(), labelled.sizes()
+        holders.data += np.sqrt(holders.data)
+        holders.data /= sizes.repeat(np.diff(holders.indptr)) + 5
+        rates = np.zeros(holders.shape[1], np.float32)
+        np.maximum.at(rates, holders.indices, holders.data)
+        return Known(sizes, rates)
 
 
-def _damp(blended: Blended, slot: int, rows: Sample, rates: np.ndarray) -> float:
-    """Weakens the n-grams that are commoner here than any mix of the classes could make them.
+def obstacle(unlabelled: int, labelled: float, recipe: Recipe) -> str:
+    """Why a domain with this many rows cannot self-train, if it cannot."""
+    if not recipe.self_training:
+        return "it is turned off"
+    if unlabelled < recipe.adapting.fewest:
+        return f"there are fewer than {recipe.adapting.fewest} in a domain"
+    if labelled > min(recipe.adapting.enough, unlabelled / 2):
+        return "the domain has too many labelled rows for guesses to improve on"
+    return ""
 
-    They are the domain's topic, as "plot" is for books, and what they meant elsewhere would push
-    all its rows one way. Returns how foreign the domain is: the share of its features so removed.
+
+def adapt_slot(
+    blended: Blended, slot: int, rows: Sample, form: str, known: Known, recipe: Recipe
+) -> None:
+    """Changes the slot's weights."""
+    if form == OWN_SHARES:
+        _self_train(blended, slot, rows, None, recipe)
+    elif form == ESTIMATED_SHARES:
+        # What its topic words meant elsewhere would push all its rows one way, so they are damped.
+        change = blended.shared.ngrams * (-blended.sharing[slot] * _topical(rows, known))
+        change = sparse.csr_array(change).astype(np.float32)
+        change.eliminate_zeros()
+        blended.private[slot] += Expert.zero(rows).with_block(NGRAMS, change)
+        scores, foreign = blended.of_slot(slot).scores(rows), foreignness(rows, known)
+        shares = _estimate_shares(scores, known.sizes, foreign, recipe.adapting)
+        _self_train(blended, slot, rows, shares, recipe)
+
+
+def _topical(rows: Sample, known: Known) -> np.ndarray:
+    """By n-gram, the share of its uses here that no mix of the classes could account for.
+
+    Such n-grams are the domain's topic, as "plot" is for books.
     """
+    held = np.bincount(rows.ngrams.indices, minlength=len(known.rates))
+    return 1 - np.minimum(1, (known.rates * len(rows) + 2) / np.maximum(held, 1))
+
+
+def foreignness(rows: Sample, known: Known) -> float:
+    """The share of the rows' features that is their own topic."""
     x = rows.ngrams
-    held = np.bincount(x.indices, minlength=x.shape[1])
-    removed = 1 - np.minimum(1, (rates * len(rows) + 2) / np.maximum(held, 1))
-    change = sparse.csr_array(blended.shared.ngrams * (-blended.sharing[slot] * removed))
-    change.eliminate_zeros()
-    blended.private[slot] += Expert.zero(rows).with_block(NGRAMS, change.astype(np.float32))
-    return float(x.data**2 @ removed[x.indices] / max(x.data @ x.data, 1e-9))
+    return float(x.data**2 @ _topical(rows, known)[x.indices] / max(x.data @ x.data, 1e-9))
 
 
 def _estimate_shares(

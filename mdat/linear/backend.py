@@ -1,7 +1,7 @@
 """The default model as it is served and saved. Without an encoder, it needs only numpy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,12 +15,15 @@ from mdat.model.model import MISMATCH, Model
 if TYPE_CHECKING:
     from mdat.pretrained.encode import Encoder
 
+NO_ROWS = np.zeros((0, 2), np.uint64)
+
 
 @dataclass
 class LinearBackend:
     linear: Linear
     ngrams: Any  # a `Vocabulary`; on Amazon's ready-made counts, their `CountScales`
     encoder: "Encoder | None" = None
+    added: np.ndarray = field(default_factory=NO_ROWS.copy)  # the `row_hashes` of its updates
     kind = "linear"
 
     @property
@@ -40,10 +43,11 @@ class LinearBackend:
             own = None if encoded is None else encoded[rows]
             scores.append(self.linear.scores(entries, slots[rows], own))
             start = rows.stop
-        return probabilities(np.concatenate(scores))
+        found = np.concatenate(scores)
+        return probabilities(found * self.linear.factors(found, slots))
 
     def stored(self) -> Stored:
-        arrays = self.linear.arrays() | self.ngrams.arrays()
+        arrays = self.linear.arrays() | self.ngrams.arrays() | {"added": self.added}
         return Stored(arrays, {"prompt": self.encoder.prompt if self.encoder else ""}, self.encoder)
 
     @staticmethod
@@ -51,9 +55,16 @@ class LinearBackend:
         linear, named = Linear.from_arrays(stored.arrays), stored.manifest
         slots = 1 + len(named["domains"]) + len(named["unlabelled_domains"])
         encoded = linear.shared_encoded.shape[1] > 0
-        if linear.bias.shape != (slots, len(named["labels"])) or encoded != bool(stored.encoder):
+        sizes = [(slots + 1, len(named["labels"]))]  # with the slot for a domain never seen
+        if not named.get("new_domains"):
+            sizes.append((slots, len(named["labels"])))
+        if linear.bias.shape not in sizes or encoded != bool(stored.encoder):
             raise ValueError(MISMATCH)
-        return LinearBackend(linear, Vocabulary.from_arrays(stored.arrays), stored.encoder)
+        vocabulary, added = (
+            Vocabulary.from_arrays(stored.arrays),
+            stored.arrays.get("added", NO_ROWS),
+        )
+        return LinearBackend(linear, vocabulary, stored.encoder, added)
 
 
 def linear_backend(model: Model, purpose: str) -> LinearBackend:

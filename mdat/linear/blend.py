@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import softmax
 
+from mdat.linear.calibration import UNCALIBRATED, Calibration, learn_calibration
 from mdat.linear.settings import DEFAULT, Blending
 
 
@@ -23,7 +24,7 @@ class Blend:
         - absent * [the domain has no row of the class].
 
     A small domain lies between the two. `tilt` then favours the domain's rare classes, as far as
-    the metric gains by it, and `sharpness` scales the scores so that confidence is calibrated.
+    the metric gains by it. `sharpness` scales all the scores.
     """
 
     shared: tuple[float, ...]
@@ -34,6 +35,7 @@ class Blend:
     absent: float
     tilt: float = 0
     sharpness: float = 1
+    calibration: Calibration = UNCALIBRATED  # of the scores that all this gives
     experts: tuple[str, ...] = ()  # whose weights `shared` and `private` are
     small_domain: float = DEFAULT.blending.small_domain
 
@@ -93,11 +95,15 @@ def learn_blend(held: HeldOut, metric: str, settings: Blending = DEFAULT.blendin
     )
     trust = few.of_rows([_trust(counts, small) for counts in few.counts])[:, None]
 
-    *shared, overall_prior = _regress(few, np.dstack([few.shared, overall]), 0, settings.pull)
+    *shared, overall_prior = regress(
+        few.labels, few.weights, np.dstack([few.shared, overall]), 0, settings.pull
+    )
     s = few.shared @ np.array(shared, np.float32)
     terms = np.dstack([s, few.private, -absent, own]) * trust[:, :, None]
     offset = (1 - trust) * (s + overall_prior * overall)
-    sharing, *private, missing, prior = _regress(few, terms, offset, settings.pull)
+    sharing, *private, missing, prior = regress(
+        few.labels, few.weights, terms, offset, settings.pull
+    )
     blend = Blend(tuple(shared), overall_prior, sharing, tuple(private), prior, missing)
     blend = replace(blend, experts=held.experts, small_domain=small)
 
@@ -110,8 +116,13 @@ def learn_blend(held: HeldOut, metric: str, settings: Blending = DEFAULT.blendin
     more_errors = {"accuracy": 1, "both": settings.more_errors, "macro-f1": np.inf}[metric]
     allowed = errors <= max(errors.min(), 1e-9) * more_errors
     tilt = float(tilts[np.where(allowed, f1, -1).argmax()])
-    sharpness = _sharpness(held, scores - tilt * commonness, settings.pull)
-    return replace(blend, tilt=tilt, sharpness=sharpness)
+    blend = replace(blend, tilt=tilt)
+    calibration = learn_calibration(few.scores(blend), few.labels, few.weights, settings.pull)
+    return replace(blend, calibration=calibration)
+
+
+def log_shares(sizes: np.ndarray) -> np.ndarray:
+    return np.log((sizes + 1) / (sizes + 1).sum())
 
 
 def _trust(counts: np.ndarray, small_domain: float) -> np.ndarray:
@@ -138,14 +149,18 @@ def _commonness(counts: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(own, rarest) + 0.02 / counts.shape[1])
 
 
-def _regress(
-    held: HeldOut, terms: np.ndarray, offset: np.ndarray | float, pull: float
+def regress(
+    labels: np.ndarray,
+    weights: np.ndarray,
+    terms: np.ndarray,
+    offset: np.ndarray | float,
+    pull: float,
 ) -> list[float]:
     """The weights of (rows, classes, terms) with the least log loss; all but the last are >= 0."""
-    rows, weights = np.arange(len(terms)), held.weights.astype(np.float32)
-    terms = terms - terms[rows, held.labels][:, None]  # so that the right class scores zero
+    rows, weights = np.arange(len(terms)), weights.astype(np.float32)
+    terms = terms - terms[rows, labels][:, None]  # so that the right class scores zero
     offset = np.broadcast_to(offset, terms.shape[:2])
-    offset = offset - offset[rows, held.labels][:, None]
+    offset = offset - offset[rows, labels][:, None]
     flat = terms.reshape(-1, terms.shape[2])
     start = np.append(np.full(terms.shape[2] - 1, 0.5), 0)
 
@@ -179,17 +194,3 @@ def _expected(held: HeldOut, scores: np.ndarray, small_domain: float) -> np.ndar
         f1.append(np.mean(2 * hits[sizes > 0] / (sizes + guesses[own].sum(0))[sizes > 0]))
         trust.append(_trust(sizes[None], small_domain)[0])
     return np.average([errors, f1], 1, trust)
-
-
-def _sharpness(held: HeldOut, scores: np.ndarray, pull: float) -> float:
-    """The factor at which the highest probability best says whether its class is right."""
-    right = scores.argmax(1) == held.labels
-    behind = (scores - scores.max(1, keepdims=True)).clip(min=-30)
-
-    def loss(log_factor: float) -> float:
-        confidence = 1 / np.exp(behind * float(np.exp(log_factor))).sum(1).astype(float)
-        likelihood = np.where(right, confidence, 1 - confidence).clip(min=1e-6)
-        return -held.weights @ np.log(likelihood) + 4 * pull * log_factor**2
-
-    found = optimize.minimize_scalar(loss, bounds=(-1.5, 1.5), options={"xatol": 0.005})
-    return float(np.exp(found.x))

@@ -1,12 +1,13 @@
 """The experts, fitted to all the labelled rows and added up by the blend's weights."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
 from mdat.linear.blend import Blend
+from mdat.linear.calibration import Calibration
 from mdat.linear.experts import expert_names, fit_experts
 from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Machine, Recipe
@@ -19,6 +20,12 @@ class Blended:
     shared: Expert
     private: list[Expert]
     sharing: np.ndarray  # what multiplies `shared`
+    calibration: dict[int, Calibration] = field(default_factory=dict)
+
+    def add_slot(self) -> int:
+        self.private.append(self.private[0])
+        self.sharing = np.append(self.sharing, self.sharing[0])
+        return len(self.private) - 1
 
     def of_slot(self, slot: int) -> Expert:
         return self.shared * self.sharing[slot] + self.private[slot]
@@ -37,26 +44,24 @@ def fit_sum(
     return total.with_block(NGRAMS, sparse.csr_array(parts, shape))
 
 
-def fit_shared(sample: Sample, blend: Blend, recipe: Recipe) -> Blended:
-    """With no private weights yet, but the biases."""
-    counts, zero = sample.counts(), Expert.zero(sample)
-    shared = fit_sum(sample, recipe.shared, _named(blend.shared, sample, recipe), recipe)
-    private = [zero.with_bias(bias) for bias in blend.bias(counts)]
-    return Blended(shared, private, blend.shared_factor(counts))
+def fit_shared_sum(sample: Sample, blend: Blend, recipe: Recipe) -> Expert:
+    return fit_sum(sample, recipe.shared, _named(blend.shared, sample, recipe), recipe)
 
 
 def fit_blended(
     sample: Sample, blend: Blend, recipe: Recipe, fitted: Callable[[int], object]
 ) -> Blended:
     """`fitted` is told the number of rows after each fit."""
-    blended, factors = fit_shared(sample, blend, recipe), blend.private_factor(sample.counts())
-    weights = _named(blend.private, sample, recipe)
-    fitted(len(sample))
+    counts, zero = sample.counts(), Expert.zero(sample)
+    private = [zero.with_bias(bias) for bias in blend.bias(counts)]
+    weights, factors = _named(blend.private, sample, recipe), blend.private_factor(counts)
     for slot, rows in sample.by_slot():
-        own = fit_sum(sample.take(rows), recipe.private, weights, recipe)
-        blended.private[slot] += own * factors[slot]
+        private[slot] += fit_sum(sample.take(rows), recipe.private, weights, recipe) * factors[slot]
         fitted(len(rows))
-    return blended
+    shared = fit_shared_sum(sample, blend, recipe)
+    fitted(len(sample))
+    calibration = dict.fromkeys(range(len(private)), blend.calibration)
+    return Blended(shared, private, blend.shared_factor(counts), calibration)
 
 
 def _named(weights: tuple[float, ...], sample: Sample, recipe: Recipe) -> dict[str, float]:

@@ -13,8 +13,8 @@ from scipy import optimize, sparse
 from scipy.special import log_softmax, softmax
 
 from mdat.linear.blended import Blended
+from mdat.linear.calibration import NEVER
 from mdat.linear.sample import NGRAMS, Expert, Sample
-from mdat.linear.scorer import NEVER
 from mdat.linear.settings import DEFAULT, Updating
 
 
@@ -23,6 +23,13 @@ class Earlier(NamedTuple):
 
     holders: np.ndarray  # how many held each n-gram; 1 if none did
     size: float  # how many a domain had, on average
+
+
+def open_classes(whole: Expert, wanted: np.ndarray) -> Expert:
+    """What to add, so that each wanted class that is new here starts as the others' mean."""
+    added, shares = (whole.bias < NEVER / 2) & wanted, softmax(whole.bias)
+    mean = sparse.csr_array(np.outer(added, shares).astype(np.float32))
+    return whole.mixed(mean).with_bias(np.where(added, shares @ whole.bias - whole.bias, 0))
 
 
 def correct(
@@ -34,12 +41,7 @@ def correct(
 ) -> Expert:
     """The slot's new private weights."""
     whole = blended.of_slot(slot)
-    added = (whole.bias < NEVER / 2) & (rows.sizes() > 0)
-    # A class that is new here starts as the mean of the domain's others.
-    shares = softmax(whole.bias)
-    mean = sparse.csr_array(np.outer(added, shares).astype(np.float32))
-    bias = added * (shares @ whole.bias - whole.bias)
-    start = whole.mixed(mean).with_bias(bias)
+    start = open_classes(whole, rows.sizes() > 0)
     scores = (whole + start).scores(rows)
 
     # The new rows' mean, as far as the domain's earlier rows can have held each n-gram too.

@@ -66,12 +66,13 @@ def explain(model: Any, text: str, domain: Value | None = None) -> Explanation:
     linear, slots = backend.linear, model.slots([domain])
     (entries,), slot, encoded = backend.ngrams.entries([text]), slots[0], backend.encoded([text])
     scores = linear.scores(entries, slots, encoded)
-    shares = probabilities(scores)[0]
+    factor = linear.factors(scores, slots).item()
+    shares = probabilities(scores * factor)[0]
     # The label is chosen as `predict` chooses it, from the rounded probabilities.
     label = int(shares.argmax())
     rival = int(np.where(np.arange(len(shares)) == label, -np.inf, scores[0]).argmax())
     signs = np.zeros(len(shares))
-    signs[[label, rival]] = 1, -1
+    signs[[label, rival]] = factor, -factor
 
     parts = _phrases(backend, text, entries, slots, signs)
     prior, shared = linear.bias[slot] @ signs, linear.bias[0] @ signs * linear.sharing[slot]

@@ -5,7 +5,6 @@ model = LinearLearner().fit(table, table.seen)
 """
 
 import time
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,29 +12,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdat.errors import UserError, some_of
-from mdat.linear.adapt import adapt
 from mdat.linear.backend import LinearBackend
 from mdat.linear.blend import Blend, HeldOut, learn_blend
 from mdat.linear.blended import fit_blended
+from mdat.linear.calibration import factors
 from mdat.linear.features import CountScales, Vocabulary
+from mdat.linear.findings import UNSCORED
 from mdat.linear.folds import assign_folds, cross_validate
-from mdat.linear.gains import measure_transfer
+from mdat.linear.gains import measure_gains
+from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
 from mdat.linear.sample import ENCODED, NGRAMS, Sample, matrix
 from mdat.linear.scorer import Linear, probabilities
 from mdat.linear.settings import DEFAULT, SOLVER, Recipe
+from mdat.model.expectation import NEVER_SEEN, Expectation
 from mdat.model.learner import ALONE, Context, Progress
-from mdat.model.model import Model, Training
+from mdat.model.model import DomainGains, Model, Training
 from mdat.names import UNLABELLED, normalise
-from mdat.table.splits import text_numbers
+from mdat.table.copies import merge_copies
 from mdat.table.table import Table
 
 
 @dataclass(frozen=True)
 class LinearLearner:
     recipe: Recipe = DEFAULT
-    # From a fit to much the same rows. It saves the cross-validation, which is most of the time.
+    # From a fit to much the same rows. They save the folds and the trials: most of the time.
     blend: Blend | None = None
+    evidence: Evidence | None = None
     needs_dev = False
     prompted = True
 
@@ -46,8 +49,9 @@ class LinearLearner:
     def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
         table.require_classes(rows)
         recipe = self.recipe if context.seed is None else replace(self.recipe, seed=context.seed)
-        started, inputs = time.perf_counter(), table.inputs(rows)
-        ngrams, features, copies = _featurise(inputs, recipe, context)
+        started, distinct = time.perf_counter(), merge_copies(table, rows)
+        given, rows = rows, distinct.rows
+        ngrams, features = _featurise(table.inputs(rows), recipe, context)
         taught = dict.fromkeys(table.domain_of[table.labelled(rows)].tolist())
         domains = [*(taught | dict.fromkeys(table.domain_of[rows].tolist()))]
         slot_of = np.zeros(len(table.domains), np.int64)
@@ -56,50 +60,49 @@ class LinearLearner:
             features,
             labels=table.label_of[rows],
             slots=slot_of[table.domain_of[rows]],
-            weights=np.ones(len(rows)) if table.weights is None else table.weights[rows],
+            weights=distinct.weights,
             shape=(len(domains) + 1, len(table.labels)),
         )
-        folds: list[tuple[Sample, HeldOut]] = []
-        found = solve(
-            sample, copies, recipe, self.blend, context.progress, lambda *f: folds.append(f)
-        )
+        found = solve(sample, distinct.texts, recipe, self.blend, self.evidence, context.progress)
 
         names = [table.domains[number] for number in domains]
-        unused = {names[slot - 1]: reason for slot, reason in found.unused.items()}
+        by_slot = dict(enumerate([*names, NEVER_SEEN], 1))
+        unused = {by_slot[slot]: reason for slot, reason in found.unused.items()}
         record = {"solver": SOLVER, "blend": asdict(found.blend), "no_self_training": unused}
+        record |= {"adaptation": found.evidence.record()}
         training = Training(
             record | {"seconds": round(time.perf_counter() - started, 1)},
-            _notes(table, rows, unused),
-            found.held_out,
-            refit=partial(LinearLearner(recipe, found.blend).fit, table),
-            gains=partial(measure_transfer, *folds[0], found.blend, recipe) if folds else None,
+            notes=found.evidence.describe() + _notes(table, given, unused),
+            refit=partial(LinearLearner(recipe, found.blend, found.evidence).fit, table),
         )
-        backend = LinearBackend(found.linear, ngrams, context.encoder)
-        described = list(table.labels), names[: len(taught)], names[len(taught) :]
-        return Model(backend, *described, table.columns, table.header, training)
-
-
-def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict, np.ndarray]:
-    """What makes n-gram features, the rows' blocks, and numbers that are equal for copies."""
-    if not isinstance(inputs, list):
-        scales = CountScales.fit(inputs, recipe)
-        x = scales.weigh(inputs)
-        # Equal rows, and in practice no others, have equal sums under random weights.
-        return scales, {NGRAMS: x}, x @ np.random.RandomState(0).rand(x.shape[1])
-    vocabulary = Vocabulary.fit(inputs, recipe)
-    if not any(map(normalise, inputs)) or not len(vocabulary):
-        raise UserError("the texts hold no words")
-    features = {NGRAMS: matrix(vocabulary.entries(inputs), len(vocabulary))}
-    if context.encoder:
-        features[ENCODED] = np.asarray(context.encoder.encode_cached(inputs))
-    return vocabulary, features, text_numbers(inputs)
+        if found.held:
+            # For each labelled row that was given, its first copy's place among those fitted.
+            places = np.cumsum(sample.labels != UNLABELLED) - 1
+            places = places[distinct.places[table.label_of[given] != UNLABELLED]]
+            scores = found.held.scores(found.blend)
+            held_out = probabilities(scores * factors(scores, found.blend.calibration))[places]
+            gains = partial(_gains, found, recipe, places)
+            training = replace(training, held_out=held_out, gains=gains)
+        return Model(
+            LinearBackend(found.linear, ngrams, context.encoder),
+            list(table.labels),
+            domains=names[: len(taught)],
+            unlabelled_domains=names[len(taught) :],
+            columns=table.columns,
+            header=table.header,
+            new_domains={by_slot[slot]: each for slot, each in sorted(found.expected.items())},
+            training=training,
+        )
 
 
 class Solution(NamedTuple):
     linear: Linear
     blend: Blend
-    held_out: np.ndarray | None  # the labelled rows' probabilities, before any self-training
+    evidence: Evidence
+    labelled: Sample
+    held: HeldOut | None  # its scores from the folds, if there were any
     unused: dict[int, str]  # for each slot whose unlabelled rows taught no weights, why
+    expected: dict[int, Expectation]
 
 
 def solve(
@@ -107,30 +110,50 @@ def solve(
     copies: np.ndarray,
     recipe: Recipe,
     blend: Blend | None = None,
+    evidence: Evidence | None = None,
     progress: Progress | None = None,
-    observe: Callable[[Sample, HeldOut], object] | None = None,
 ) -> Solution:
-    """The algorithm. `observe` is shown the labelled rows, and their scores from the folds."""
-    has_label = sample.labels != UNLABELLED
+    """The algorithm, from features to weights. Equal `copies` mark rows of one text."""
+    has_label, held = sample.labels != UNLABELLED, None
     labelled = sample if has_label.all() else sample.take(np.flatnonzero(has_label))
-    folds = assign_folds(labelled, copies[has_label], recipe)
+    unlabelled, copies = sample.take(np.flatnonzero(~has_label)), copies[has_label]
+    folds = assign_folds(labelled, copies, recipe)
     work = 2 * len(labelled) * (1 if blend else len(np.unique(folds)))
 
     def fitted(rows: int) -> None:
         if progress:
             progress(rows / work)
 
-    held_out = None
     if blend is None:
         held = cross_validate(labelled, folds, recipe, fitted)
         blend = learn_blend(held, recipe.metric, recipe.blending)
-        held_out = probabilities(held.scores(blend))
-        if observe:
-            observe(labelled, held)
+    evidence = evidence or gather_evidence(labelled, copies, unlabelled, blend, recipe)
     blended = fit_blended(labelled, blend, recipe, fitted)
-    unused = adapt(blended, labelled, sample.take(np.flatnonzero(~has_label)), recipe)
+    unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, recipe)
     linear = compact(blended, sample, recipe.weights, recipe.fitting.smallest_weight)
-    return Solution(linear, blend, held_out, unused)
+    return Solution(linear, blend, evidence, labelled, held, unused, expected)
+
+
+def _gains(found: Solution, recipe: Recipe, places: np.ndarray) -> DomainGains:
+    assert found.held
+    trust = found.evidence.trust.get(found.evidence.chosen)
+    unlabelled = trust.right if trust else np.full(len(found.labelled), UNSCORED)
+    gains = measure_gains(found.labelled, found.held, found.blend, recipe, unlabelled)
+    return DomainGains(*(right[places] for right in gains))
+
+
+def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict]:
+    """What makes n-gram features, and the rows' blocks."""
+    if not isinstance(inputs, list):
+        scales = CountScales.fit(inputs, recipe)
+        return scales, {NGRAMS: scales.weigh(inputs)}
+    vocabulary = Vocabulary.fit(inputs, recipe)
+    if not any(map(normalise, inputs)) or not len(vocabulary):
+        raise UserError("the texts hold no words")
+    features = {NGRAMS: matrix(vocabulary.entries(inputs), len(vocabulary))}
+    if context.encoder:
+        features[ENCODED] = np.asarray(context.encoder.encode_cached(inputs))
+    return vocabulary, features
 
 
 def _notes(table: Table, rows: np.ndarray, unused: dict[str, str]) -> list[str]:

@@ -20,14 +20,17 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
     count = recipe.folds
     if len(sample) >= recipe.blending.large_table:
         count = min(count, recipe.blending.large_folds)
-    cells = np.unique(sample.slots * sample.classes + sample.labels, return_inverse=True)[1]
+    _, firsts, copy = np.unique(copies, return_index=True, return_inverse=True)
+    rows = np.sort(firsts)  # only they are ranked, or copies would crowd a class into a few folds
+    labels = sample.labels[rows]
+    cells = np.unique(sample.slots[rows] * sample.classes + labels, return_inverse=True)[1]
     order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
     ranks = np.empty(len(cells))
     ranks[order] = np.arange(len(cells)) - (sizes.cumsum() - sizes)[cells[order]]
-    turns = np.random.RandomState(recipe.seed).rand(sample.classes)[sample.labels]
-    folds = ((ranks / sizes[cells] + turns) % 1 * count).astype(np.int64)
-    _, first, copy = np.unique(copies, return_index=True, return_inverse=True)
-    return folds[first][copy]
+    turns = np.random.RandomState(recipe.seed).rand(sample.classes)[labels]
+    folds = np.empty(len(sample), np.int64)
+    folds[rows] = (ranks / sizes[cells] + turns) % 1 * count
+    return folds[firsts][copy]
 
 
 def cross_validate(

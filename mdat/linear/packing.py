@@ -4,8 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from mdat.linear.blended import Blended
+from mdat.linear.calibration import NEVER, UNCALIBRATED, Calibration
 from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
-from mdat.linear.scorer import NEVER, Linear
+from mdat.linear.scorer import Linear
 from mdat.linear.settings import DEFAULT
 from mdat.linear.weights import SparseWeights
 
@@ -37,6 +38,7 @@ def compact(
         private_encoded=np.array([e.weights.get(ENCODED, none) for e in blended.private], "f"),
         sharing=blended.sharing.astype(np.float32),
         bias=bias.astype(np.float32),
+        calibration=np.array([blended.calibration.get(s, UNCALIBRATED) for s in range(slots)], "f"),
     )
 
 
@@ -62,4 +64,7 @@ def unpack(linear: Linear, slots: list[int], places: np.ndarray, sample: Sample)
         bias = np.pad(linear.bias[slot].astype(float), added, constant_values=NEVER)
         weights = expert(features[own], kept.classes[own], kept.values[own], encoded)
         private.append(weights.with_bias(bias))
-    return Blended(shared, private, linear.sharing[slots].astype(float))
+    blended = Blended(shared, private, linear.sharing[slots].astype(float))
+    if linear.calibration is not None:
+        blended.calibration = {n: Calibration(*linear.calibration[s]) for n, s in enumerate(slots)}
+    return blended

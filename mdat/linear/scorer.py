@@ -4,7 +4,7 @@ A row's score for a class is exactly
 
     sharing[slot] * (its features . shared weights) + its features . private weights + bias[slot]
 
-where the slot is its domain's number plus one, and 0 for a domain that the model does not know.
+before calibration.
 """
 
 from dataclasses import dataclass, fields
@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from mdat.linear.calibration import NEVER, factors
 from mdat.linear.features import Entries
 from mdat.linear.weights import Product, Runs, SparseWeights
 
 TABLES = "shared", "private"
-NEVER = -1e4  # the bias of a class that was added to the model for other domains
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Linear:
     private_encoded: np.ndarray  # (slots, classes, dimension)
     sharing: np.ndarray  # (slots,)
     bias: np.ndarray  # (slots, classes)
+    calibration: np.ndarray | None = None  # (slots, 2); format 2 has none
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
@@ -43,13 +44,13 @@ class Linear:
         for name in TABLES:
             table = found.pop(name)
             found |= {f"{name}.{part}": array for part, array in table.__getstate__().items()}
-        return found
+        return {name: array for name, array in found.items() if array is not None}
 
     @staticmethod
     def from_arrays(arrays: dict[str, np.ndarray]) -> "Linear":
         parts = [part.name for part in fields(SparseWeights)]
         shared, private = (SparseWeights(*(arrays[f"{n}.{p}"] for p in parts)) for n in TABLES)
-        rest = {part.name: arrays[part.name] for part in fields(Linear) if part.name not in TABLES}
+        rest = {part.name: arrays[part.name] for part in fields(Linear) if part.name in arrays}
         return Linear(shared, private, **rest)
 
     def answers(self, slot: int) -> np.ndarray:
@@ -83,6 +84,12 @@ class Linear:
             weights = self.sharing[slot] * self.shared_encoded + self.private_encoded[slot]
             scores[slots == slot] += encoded[slots == slot] @ weights.T
         return scores
+
+    def factors(self, scores: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """(rows, 1): what multiplies `scores` to calibrate them."""
+        if self.calibration is None:
+            return np.ones((len(scores), 1))
+        return factors(scores, self.calibration[slots])
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:

@@ -61,11 +61,32 @@ class Adapting:
 
 
 @dataclass(frozen=True)
+class Hiding:
+    """Of the trials in which labelled domains have their labels hidden."""
+
+    fewest: int = 30  # labelled rows that a domain needs, to be hidden
+    domains: int = 20  # that are hidden, at most: the largest
+    groups: int = 5  # of domains that are hidden together, at most
+    folds: int = 3
+    rows: int = 4000  # the most that one trial is fitted to
+    domain_rows: int = 1000  # the most of a hidden domain that it adapts to, or scores
+    clear: float = 1.28  # standard errors that make a gain clear: 90%, one-sided
+    harm: float = 5  # the points that no hidden domain may clearly lose
+    # Points of expected accuracy for each point of confidence, and of the domain's own topic.
+    by_confidence: float = 0.3
+    by_foreign: float = 0.5
+    worth: float = 1  # the points by which a model must clearly beat the commonest class
+    learning: float = 0.1  # errors fall as this power of the rows, of which a trial has fewer
+    usual_spread: float = 5  # of domains' accuracies; it counts as this many more domains:
+    usual_weight: int = 2
+
+
+@dataclass(frozen=True)
 class Updating:
     """Of adding rows to a trained model."""
 
-    fewest: int = 20  # labelled rows that give a new domain a model of its own
-    pull: float = 2  # towards an even mix of that model and the old; it matters with few rows
+    fewest: int = 20  # labelled rows that give a new domain experts of its own
+    pull: float = 1  # towards an even mix of those and the old model; it matters with few rows
     # The prior's variance for an n-gram that one earlier text held, and the power by which it
     # falls as more did. A wider prior finds more of a new class, and loses more of the old.
     variance: float = 30.0
@@ -95,6 +116,7 @@ class Recipe:
     fitting: Fitting = Fitting()
     blending: Blending = Blending()
     adapting: Adapting = Adapting()
+    hiding: Hiding = Hiding()
     updating: Updating = Updating()
 
     def __post_init__(self) -> None:

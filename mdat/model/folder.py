@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from mdat.pretrained.encode import Encoder
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 PART = re.compile(r"weights-[0-9a-f]{16}\.safetensors|encoder-[0-9a-f]{16}(\.partial)?")
 

@@ -1,6 +1,6 @@
 """What the commands need of a way to train, and what they make of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -61,6 +61,7 @@ class Trained(NamedTuple):
     # The labelled rows that can be judged, and probabilities from models that never saw each.
     opinions: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
     transfer: Callable[[], DomainGains] | None = None  # of `rows`
+    notes: Sequence[str] = ()  # on the unlabelled rows
 
 
 class Outcome(NamedTuple):

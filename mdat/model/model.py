@@ -9,6 +9,7 @@ import numpy as np
 
 from mdat.errors import notice, some_of
 from mdat.files.columns import Layout
+from mdat.model.expectation import NEVER_SEEN, Expectation
 from mdat.model.folder import MANIFEST, Stored, write_folder
 from mdat.names import Value, canonical, key_among
 from mdat.table.frames import is_frame, read_rows
@@ -65,6 +66,7 @@ class Model:
     unlabelled_domains: list[str]  # seen in training, but with no labels
     columns: dict[str, str]  # where training found the text, the label and the domain
     header: bool
+    new_domains: dict[str, Expectation] = field(default_factory=dict)  # those, and NEVER_SEEN
     training: Training = field(default=Training(), repr=False, compare=False)
     _warned: set[str | None] = field(default_factory=set, init=False, repr=False)
 
@@ -76,6 +78,8 @@ class Model:
             item = Value if name == "labels" else str
             if type(value) is not DESCRIBED[name] or not all(isinstance(v, item) for v in items):
                 raise ValueError(f"{name!r} in {MANIFEST} is not as it was written")
+        expected = dict(stored.manifest.get("new_domains", {})).items()
+        described["new_domains"] = {name: Expectation(**each) for name, each in expected}
         return Model(backend.restore(stored), **described)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,24 +127,44 @@ class Model:
         return self.probabilities(table.inputs(rows), slots, cached=True)
 
     def slots(self, names: Sequence[Value | None], quiet: bool = False) -> np.ndarray:
-        """Each domain's *slot*: its place in `known_domains`, from 1, or 0 for a new domain."""
+        """Each domain's *slot*: its place in `known_domains`, from 1; 0 for None.
+
+        A domain that training never saw has the slot after those, if training could try how such
+        a domain does, and otherwise 0.
+        """
         key = key_among(self.known_domains)
         known = {key(name): slot for slot, name in enumerate(self.known_domains, 1)}
         unnamed = 1 if len(known) == 1 else 0
         slots = [unnamed if name is None else known.get(key(name), -1) for name in names]
-        if not quiet and -1 in slots and len(self._warned) < NAMED:
-            self._note_unseen([name for name, slot in zip(names, slots, strict=True) if slot < 0])
-        return np.array(slots, np.int64).clip(min=0)
+        if not quiet and len(self._warned) < NAMED:
+            pairs = zip(names, slots, strict=True)
+            self._note_new({n: slot for n, slot in pairs if slot < 0 or slot > len(self.domains)})
+        return np.array([self.never_seen_slot if slot < 0 else slot for slot in slots], np.int64)
 
-    def _note_unseen(self, names: Sequence[Any]) -> None:
-        unseen = {canonical(name): name for name in names}
-        if new := [repr(str(name)) for key, name in unseen.items() if key not in self._warned]:
-            self._warned.update(unseen)
-            noun = "domains" if len(new) > 1 else "domain"
+    @property
+    def never_seen_slot(self) -> int:
+        return len(self.known_domains) + 1 if NEVER_SEEN in self.new_domains else 0
+
+    def _note_new(self, slots: dict[Any, int]) -> None:
+        """Says once of each domain that had no labels how far to trust its answers."""
+        unseen = []
+        for name, slot in slots.items():
+            if (key := canonical(name)) in self._warned:
+                continue
+            self._warned.add(key)
+            if slot < 0:
+                unseen.append(repr(str(name)))
+            elif expected := self.new_domains.get(trained := self.known_domains[slot - 1]):
+                notice(f"Training had no labels of {trained!r}. {expected.describe(trained)}")
+        if unseen:
+            noun = "domains" if len(unseen) > 1 else "domain"
             notice(
-                f"Training never saw the {noun} {some_of(new)}. A new domain uses the shared "
+                f"Training never saw the {noun} {some_of(unseen)}. A new domain uses the shared "
                 f"features alone. Trained on: {some_of(self.domains)}."
             )
+            if expected := self.new_domains.get(NEVER_SEEN):
+                cure = "For rows of the trained domains, name theirs, or none (--no-domain)."
+                notice(f"{expected.describe(NEVER_SEEN)} {cure}")
 
     def probabilities(
         self, texts: list[str], slots: np.ndarray, cached: bool = False
@@ -155,5 +179,6 @@ class Model:
     def save(self, folder: str | Path) -> None:
         stored = self.backend.stored()
         described = {name: getattr(self, name) for name in DESCRIBED}
+        described["new_domains"] = {name: e._asdict() for name, e in self.new_domains.items()}
         manifest = {"kind": self.backend.kind} | stored.manifest | described
         write_folder(Path(folder).expanduser(), replace(stored, manifest=manifest))

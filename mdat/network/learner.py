@@ -50,7 +50,8 @@ class NetworkLearner:
         taught = [table.domains[number] for number in np.unique(table.domain_of[train])]
         others = [name for name in table.domains if name not in taught]
         backend = NetworkBackend(network, ngrams, context.encoder)
-        return Model(backend, table.labels, taught, others, table.columns, table.header, training)
+        described = table.labels, taught, others, table.columns, table.header
+        return Model(backend, *described, training=training)
 
 
 def learner(recipe: NetworkSettings) -> NetworkLearner:

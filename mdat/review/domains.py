@@ -99,7 +99,7 @@ def worth(
     about = note(
         "Estimated accuracy on the training rows, by models that never saw the row's label. ",
         tag("b", "", "No labels"),
-        ": from the other domains' labels only, so 0 if they lack its classes. ",
+        ": from the other domains' labels only; blank if it is small, or they lack its classes. ",
         *(tag("b", "", "Alone"), ": from the domain's own only. "),
         *(tag("b", "", "Together"), ": from both. "),
         *(tag("b", "", "Gain"), ": Together less Alone, in points; grey if within chance."),
@@ -113,7 +113,7 @@ def _advice(ranked: Sequence[Worth]) -> Markup:
     first = ranked[0]
     if first.need == 0:
         return join()
-    why = "which has none, so nothing says how well it is doing."
+    why = "which has none, so its accuracy can only be estimated."
     if first.labels:
         why = (
             f"with {share(100 - first.together)} wrong and {counted(first.labels, 'label')}. "

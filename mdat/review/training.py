@@ -10,9 +10,11 @@ from mdat.review import domains, sections
 from mdat.review.flips import find_flips
 from mdat.review.markup import counted
 from mdat.review.measures import Answers
+from mdat.review.new_domains import expectations
 from mdat.review.page import REPORT, is_report, place, write_page
 from mdat.review.wrong_labels import write_suspects
 from mdat.table import baseline
+from mdat.table.scores import Lead
 
 
 def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
@@ -47,6 +49,8 @@ def _write_report(outcome: Outcome, path: Path) -> None:
     best = results.get("best_baselines")
     baselines = sections.Baselines(outcome.peers, best, baseline.DESCRIPTION) if best else None
     parts = [sections.scores(answers, baselines)]
+    if (expected := trained.model.new_domains) and "gain" not in results:
+        parts.append(expectations(expected, trained.notes))
     if len(table.domains) > 1:
         counted_rows = trained.rows if results["split"] == "dev" else _own_labelled(outcome)
         texts = [examples.texts[row] for row in counted_rows]
@@ -74,6 +78,10 @@ def _own_labelled(outcome: Outcome) -> np.ndarray:
 def _describe(outcome: Outcome) -> str:
     table, trained, rows, results = outcome.table, outcome.trained, outcome.scored, outcome.results
     start = "" if table.files else "Nobody wrote these reviews. "
+    if "gain" in results:
+        how = "each by an update that left it out" if table.rounds else "from the test file"
+        gain = Lead(**results["gain"]).as_gain()
+        return f"A saved model, updated with these rows. {len(rows):,} are scored, {how}. {gain}"
     if table.rounds:
         return (
             f"{start}Each of the {len(rows):,} labelled rows is scored by the one of "

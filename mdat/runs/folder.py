@@ -14,7 +14,7 @@ from mdat.runs.report import summarise
 from mdat.runs.results import Record, current, read, write
 
 # Settings of the linear model that the release of format 2 did not record.
-RECORDED_LATER = {"fitting", "blending", "adapting", "updating"}
+RECORDED_LATER = {"fitting", "blending", "adapting", "hiding", "updating"}
 
 
 class Folder:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,16 +28,24 @@ class Sources:
     folds: int = 0  # of a cross-validation, which then stands in for the held-out rows
 
 
-def read_table(sources: Sources, say: Say, examples: Examples | None = None) -> Table:
-    """With no row held out yet, but a test file's. `examples` are the files, if read already."""
+def read_table(sources: Sources, say: Say) -> Table:
+    """With no row held out yet, but a test file's."""
     layout = sources.layout
-    if examples is None:
-        examples = read_examples(sources.files, layout) if sources.files else sample_examples()
+    examples = read_examples(sources.files, layout) if sources.files else sample_examples()
+    add_test = partial(examples.read_test, sources.test, layout) if sources.test else None
+    return table_of(examples, sources, say, add_test)
+
+
+def table_of(
+    examples: Examples, sources: Sources, say: Say, add_test: Callable[[], None] | None
+) -> Table:
+    """`add_test` adds a test file's rows to `examples`."""
+    layout = sources.layout
     say(examples.describe())
     own, notes, columns = len(examples.texts), len(examples.notes), examples.remembered(layout)
     labels, domains = examples.label_names.usual(), examples.domain_names.usual()
-    if sources.test:
-        examples.read_test(sources.test, layout)
+    if add_test:
+        add_test()
         say("\n".join(examples.notes[notes:]))
     label_of = np.array(examples.labels)
     labelled, given = label_of != UNLABELLED, np.arange(len(label_of)) >= own

@@ -31,8 +31,14 @@ class Lead(NamedTuple):
         """Whether it is more than chance would explain."""
         return self.low > 1e-9 or self.high < -1e-9
 
+    def as_gain(self) -> str:
+        """Of accuracy, by an update."""
+        interval = f"95% interval {self.low:+.1f} to {self.high:+.1f}"
+        said = f"The gain is {self.value:+.1f} points ({interval})"
+        return f"{said}." if self.clear else f"{said}, which is no clear difference."
 
-def accuracy(truth: np.ndarray, guess: np.ndarray) -> float:
+
+def accuracy(truth: np.ndarray, guess: np.ndarray | np.integer) -> float:
     return 100 * float(np.mean(truth == guess))
 
 
@@ -113,6 +119,17 @@ def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
     return round(float(100 * np.abs(np.bincount(bins, confidence - right)).sum() / len(truth)), 4)
 
 
+def against_commonest(known: np.ndarray, truth: np.ndarray, guess: np.ndarray) -> str | None:
+    """A warning, if the guesses are right no more often than the commonest of `known` would be."""
+    ours, theirs = accuracy(truth, guess), accuracy(truth, np.bincount(known).argmax())
+    if ours > theirs:
+        return None
+    return (
+        f"the model does not beat naming the commonest class: {ours:.0f}% against {theirs:.0f}%, "
+        f"on {len(truth)} held-out rows. Label more rows, or check the labels"
+    )
+
+
 def compare(
     truth: np.ndarray,
     ours: np.ndarray,
@@ -150,7 +167,9 @@ def compare_with_best(
     each = {name: averages(truth, guess, domains) for name, guess in peers.items()}
     best = {s: max(each, key=lambda name: each[name][s]) for s in ("accuracy", "macro_f1")}
     found = compare(truth, ours, peers[best["accuracy"]], domains, names, peers[best["macro_f1"]])
-    return found | {"baselines": each, "best_baselines": best}
+    leads = {s: paired_lead(truth, ours, peers[name], domains)[s] for s, name in best.items()}
+    rounded = {s: {k: round(v, 4) for k, v in lead._asdict().items()} for s, lead in leads.items()}
+    return found | {"baselines": each, "best_baselines": best, "leads": rounded}
 
 
 def table(results: dict[str, Any], names: Sequence[str]) -> str:
@@ -172,8 +191,13 @@ def verdict(results: dict[str, Any]) -> str:
     pairs = ("accuracy", "average", "baseline"), ("macro_f1", "macro_f1", "baseline_macro_f1")
     for score, ours, theirs in pairs:
         gap, peer = round(results[ours] - results[theirs], 2), results["best_baselines"][score]
-        winner = "mdat beats the best baseline" if gap > 0 else "the baseline beats mdat"
-        outcome = f"{winner} by {abs(gap):.2f}" if gap else "mdat ties with the best baseline"
+        lead = Lead(**results["leads"][score]) if "leads" in results else Lead(gap, gap, gap)
+        if not lead.clear:
+            outcome = f"there is no clear difference from the best baseline: {gap:+.2f}"
+        elif gap > 0:
+            outcome = f"mdat beats the best baseline by {gap:.2f}"
+        else:
+            outcome = f"the baseline beats mdat by {-gap:.2f}"
         lines.append(f"In {SCORES[score]}, {outcome} (that baseline: {peer}).")
     if (rows := results["all_rows"]["rows"]) < FEW_ROWS:
         lines.append(f"{rows} scored rows are too few to rely on: see --cross-validate.")

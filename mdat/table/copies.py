@@ -1,0 +1,56 @@
+"""Rows that repeat one another. A copy is no new evidence, so a text counts once in its domain."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from mdat.names import UNLABELLED, canonical, normalise
+from mdat.table.splits import text_numbers
+from mdat.table.table import Table
+
+
+class Distinct(NamedTuple):
+    """The first row of each text, domain and label."""
+
+    rows: np.ndarray
+    weights: np.ndarray  # where a text's copies disagree, each label gets its share of them
+    texts: np.ndarray  # equal for one text, whatever its domain or label
+    places: np.ndarray  # for each row that was given, where its first is among `rows`
+
+
+def merge_copies(table: Table, rows: np.ndarray) -> Distinct:
+    if table.counts is None:
+        texts = text_numbers(table.inputs(rows))
+    else:  # equal counts, and in practice no others, have equal sums under random weights
+        sums = table.counts[rows] @ np.random.RandomState(0).rand(table.counts.shape[1])
+        texts = np.unique(sums, return_inverse=True)[1]
+    labels, in_domain = table.label_of[rows], texts * len(table.all_domains) + table.domain_of[rows]
+    group = _numbered(2 * in_domain + (labels == UNLABELLED))
+    places = _numbered(group * len(table.all_labels) + labels.clip(min=0))
+    firsts = np.unique(places, return_index=True)[1]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    weights = np.bincount(places, weights) / np.bincount(group)[group[firsts]]
+    return Distinct(rows[firsts], weights, texts[firsts], places)
+
+
+def text_hash(text: str) -> int:
+    """Copies have one hash. Model folders hold these, so it must not change."""
+    content = normalise(text).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
+
+
+def row_hashes(table: Table, rows: np.ndarray) -> np.ndarray:
+    """(labelled rows, 2): the hash of each one's text, and of that with its domain and label."""
+    hashes, labels = [], table.all_labels
+    for row, domain in zip(rows, table.domain_names(rows), strict=True):
+        text, label = table.texts[row], labels[table.label_of[row]]
+        whole = f"{canonical(domain)}\0{canonical(label)}\0{text}"
+        hashes.append((text_hash(text), text_hash(whole)))
+    return np.array(hashes, np.uint64).reshape(-1, 2)
+
+
+def _numbered(keys: np.ndarray) -> np.ndarray:
+    """Numbers the different keys in the order that they are met."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[inverse]
