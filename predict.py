@@ -86,8 +86,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
         return write_next(model, args.model, request, layout, args.next)
     if args.explain:
+        from mdat.explanations.explain import explain
         from mdat.linear.backend import linear_backend
-        from mdat.linear.explain import explain
 
         linear_backend(model, "explain")
         request = replace(request, explain=partial(explain, model))

@@ -16,7 +16,7 @@ import predict
 from mdat.corpora import hashing
 from mdat.errors import UserError
 from mdat.estimator.loaded import Loaded
-from mdat.linear.spans import spans
+from mdat.explanations.spans import spans
 from mdat.names import normalise
 
 # Accents, ligatures, a sharp s, Korean letters that merge, half-width kana, and odd spaces.

@@ -22,7 +22,7 @@ LAYERS = [
     COMMANDS | PROMISED | {"cli"},
     {"commands"},
     {"review", "estimator"},
-    {"tuned"},
+    {"tuned", "updates", "explanations"},
     {"linear", "network", "paper", "office"},
     {"model"},
     {"table"},

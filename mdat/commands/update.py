@@ -15,7 +15,6 @@ from mdat.estimator.backends import load_model
 from mdat.files.examples import Examples
 from mdat.files.sources import stem
 from mdat.linear.settings import Recipe
-from mdat.linear.update import Updater
 from mdat.model.learner import Outcome, Trained
 from mdat.model.model import Model
 from mdat.names import UNLABELLED
@@ -25,6 +24,7 @@ from mdat.table import scores
 from mdat.table.reading import Sources, digest, table_of
 from mdat.table.splits import deal_rounds, text_numbers
 from mdat.table.table import Table
+from mdat.updates.update import Updater
 
 FEWEST = 10  # different labelled texts that are worth scoring
 FOLDS = 5

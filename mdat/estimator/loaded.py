@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from mdat.estimator.backends import load_model
+from mdat.explanations.explain import Explanation, explain
 from mdat.files.columns import Layout
-from mdat.linear.explain import Explanation, explain
 from mdat.model.expectation import Expectation
 from mdat.model.folder import MANIFEST
 from mdat.model.model import Model
@@ -80,7 +80,7 @@ class ModelMethods:
         self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
     ) -> "Loaded":
         """A new model that has learned these rows too: a domain, a class, or just more rows."""
-        from mdat.linear.update import update  # which imports scikit-learn
+        from mdat.updates.update import update  # which imports scikit-learn
 
         model = self._trained()
         rows = read_rows(X, domains, Layout(trained=model.columns))

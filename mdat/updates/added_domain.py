@@ -5,11 +5,11 @@ import numpy as np
 from mdat.linear.blend import log_shares, regress
 from mdat.linear.blended import Blended, fit_sum
 from mdat.linear.calibration import NEVER, UNCALIBRATED, factors, learn_calibration
-from mdat.linear.correct import open_classes
 from mdat.linear.experts import expert_names
 from mdat.linear.folds import assign_folds, fold_scores
 from mdat.linear.sample import Sample
 from mdat.linear.settings import Recipe
+from mdat.updates.correct import open_classes
 
 
 def add_domain(blended: Blended, slot: int, rows: Sample, recipe: Recipe) -> None:

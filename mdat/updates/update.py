@@ -11,9 +11,7 @@ import numpy as np
 
 from mdat.corpora.hashing import CHARACTERS
 from mdat.errors import UserError
-from mdat.linear.added_domain import add_domain
 from mdat.linear.backend import LinearBackend, linear_backend
-from mdat.linear.correct import Earlier, correct
 from mdat.linear.features import Vocabulary
 from mdat.linear.packing import compact, unpack
 from mdat.linear.sample import ENCODED, NGRAMS, Sample, matrix
@@ -23,6 +21,8 @@ from mdat.model.model import Model
 from mdat.names import UNLABELLED, Value, key_among
 from mdat.table.copies import merge_copies, row_hashes
 from mdat.table.table import Table
+from mdat.updates.added_domain import add_domain
+from mdat.updates.correct import Earlier, correct
 
 ALL = 2**62
 

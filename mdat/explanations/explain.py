@@ -7,10 +7,10 @@ import numpy as np
 
 from mdat.align import align
 from mdat.corpora.hashing import CHARACTERS, GAP, SHAPE_SHIFT
+from mdat.explanations.spans import spans
 from mdat.linear.backend import LinearBackend, linear_backend
 from mdat.linear.features import Entries
 from mdat.linear.scorer import probabilities
-from mdat.linear.spans import spans
 from mdat.names import Value
 
 SHOWN = 10  # parts, when an explanation is printed
