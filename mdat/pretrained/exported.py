@@ -13,7 +13,7 @@ from mdat.errors import UserError
 from mdat.pretrained.reader import Reader
 
 GRAPH, TOKENIZER, ABOUT = "encoder.onnx", "tokenizer.json", "encoder.json"
-PADDING = 16  # idle tokens that cost about as much as another pass does
+PADDING = 4  # idle tokens that cost about as much as another pass does
 
 
 class ExportedEncoder:
