@@ -262,7 +262,7 @@ def edit_manifest(**changes):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (edit_manifest(format=3), "newer mdat"),
+        (edit_manifest(format=4), "newer mdat"),
         (edit_manifest(labels=["one"]), "do not match"),
         (edit_manifest(network={}), "damaged"),
         (edit_manifest(columns=None), "damaged"),

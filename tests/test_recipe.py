@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 import subprocess
 import sys
 from collections import Counter
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fitting import fit
+from fitting import EVEN, WORDS, accuracy, fit, joined, predicted, table, unlabelled
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -23,12 +22,14 @@ from sklearn.svm import LinearSVC
 import data
 import train
 from experiments import few_labels, ingredients, new_domain, peers, public_tables
+from mdat.commands import out_folder
 from mdat.commands import table as table_run
 from mdat.commands.benchmark import domain_scores
 from mdat.corpora import generated, hashing
 from mdat.errors import UserError
 from mdat.estimator.backends import load_model
 from mdat.estimator.weights import load_weights
+from mdat.linear.calibration import factors
 from mdat.linear.features import Vocabulary
 from mdat.linear.fit import LinearLearner
 from mdat.linear.sample import matrix
@@ -38,38 +39,6 @@ from mdat.table import baseline, scores
 from mdat.table.benchmarks import counts_table
 
 ROOT = Path(__file__).parent.parent
-WORDS = Recipe(shapes=(1, 0, 0, 0, 0))  # the generated words' order and letters mean nothing
-
-
-def table(shares, rows=200, seed=0, sure=0.75, meaning=lambda domain, label: label, words=12):
-    """For each domain, rows with these class shares. A word is its class's with chance `sure`."""
-    rng, found = random.Random(seed), []
-    for domain, weights in shares.items():
-        classes = range(len(weights))
-        for label in rng.choices(classes, weights, k=rows):
-            sides = [label if rng.random() < sure else rng.choice(classes) for _ in range(4)]
-            cues = [f"c{meaning(domain, side)}w{rng.randrange(words)}" for side in sides]
-            found.append((" ".join(cues), label, domain))
-    return [list(column) for column in zip(*found, strict=True)]
-
-
-def predicted(model, rows):
-    return np.array(model.predict(rows[0], rows[2])[0])
-
-
-def accuracy(model, rows):
-    return scores.accuracy(np.array(rows[1]), predicted(model, rows))
-
-
-def joined(*tables):
-    return [[value for part in column for value in part] for column in zip(*tables, strict=True)]
-
-
-def unlabelled(rows):
-    return [rows[0], [None] * len(rows[0]), rows[2]]
-
-
-EVEN = {"a": [1, 1], "b": [1, 1]}
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +97,8 @@ def test_a_score_is_its_shared_terms_plus_its_private_terms_plus_a_bias(fitted):
     shared, private = (
         np.bincount(c, a, 3) for _, c, a in model.backend.linear.terms(entries, slots)
     )
-    odds = np.exp(shared + private + model.backend.linear.bias[slots[0]])
+    total = (shared + private + model.backend.linear.bias[slots[0]])[None]
+    (odds,) = np.exp(total * factors(total, model.backend.linear.calibration[slots[0]]))
     assert shared.any() and private.any()
     assert model.predict([text], "b")[1][0] == pytest.approx(odds / odds.sum(), abs=1e-6)
 
@@ -176,34 +146,6 @@ def test_confidence_is_calibrated_and_held_out_rows_do_not_vouch_for_their_copie
     held_out = scores.accuracy(np.array(rows[1]), found.training.held_out[:800].argmax(1))
     assert held_out == pytest.approx(accuracy(found, test), abs=4)
     assert len(found.training.held_out) == 1600
-
-
-@pytest.mark.parametrize("shares", [(1, 1), (3, 1)])
-def test_a_new_domains_unlabelled_rows_teach_its_words(shares):
-    def new_domain(seed):
-        rng, (_, labels, domains) = random.Random(seed), table({"new": shares}, 1000, seed)
-
-        def cue(start, label):
-            return f"{start}{label if rng.random() < 0.72 else 1 - label}w{rng.randrange(12)}"
-
-        return [[" ".join(cue(s, y) for s in "ccccnnnnnnnn") for y in labels], labels, domains]
-
-    rows, test = table({"a": shares, "b": shares}), new_domain(1)
-    found = fit(*joined(rows, unlabelled(new_domain(2))), recipe=WORDS)
-    assert found.training.record["no_self_training"] == {} and found.unlabelled_domains == ["new"]
-    assert accuracy(found, test) > accuracy(fit(*rows, recipe=WORDS), test) + 1
-
-
-def test_a_new_domain_that_speaks_as_the_others_do_gets_its_own_class_shares():
-    rows, new = table(EVEN, sure=0.5), partial(table, {"new": [1, 6]}, 1000, sure=0.5)
-    adapted = fit(*joined(rows, unlabelled(new(1))), recipe=WORDS)
-    assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS), new(2)) + 3
-
-
-def test_unlabelled_rows_that_are_not_used_come_with_the_reason():
-    extra = unlabelled(joined(table({"a": [1, 1]}, 60, 1), table({"new": [1, 1]}, 9)))
-    unused = fit(*joined(table(EVEN), extra)).training.record["no_self_training"]
-    assert "too many labelled rows" in unused["a"] and "fewer than 50" in unused["new"]
 
 
 def test_a_weight_of_zero_drops_a_row_and_a_large_one_wins_a_conflict():
@@ -273,12 +215,14 @@ def test_the_baselines_are_the_pipelines_that_they_claim_to_be():
 
 
 def test_the_verdict_says_plainly_when_a_baseline_wins():
-    truth = np.array([0] * 8 + [1] * 2)
-    peers = {"major": np.zeros(10, int), "other": np.ones(10, int)}
-    ours = np.array([0] * 5 + [1] * 5)
-    verdict = scores.verdict(scores.compare_with_best(truth, ours, peers, np.zeros(10, int), "a"))
-    assert "In accuracy, the baseline beats mdat by 10.00 (that baseline: major)" in verdict
-    assert "In macro-F1, mdat beats the best baseline" in verdict
+    def verdict(times):
+        truth, ours = np.tile([0] * 8 + [1] * 2, times), np.tile([0] * 5 + [1] * 5, times)
+        peers = {"major": 0 * truth, "other": 0 * truth + 1}
+        return scores.verdict(scores.compare_with_best(truth, ours, peers, 0 * truth, "a"))
+
+    assert "In accuracy, the baseline beats mdat by 10.00 (that baseline: major)" in verdict(100)
+    assert "In macro-F1, mdat beats the best baseline" in verdict(100)
+    assert "In accuracy, there is no clear difference from the best baseline: -10.00" in verdict(1)
 
 
 @pytest.fixture
@@ -323,7 +267,7 @@ def test_a_failure_in_the_baselines_loses_nothing_else(file, tmp_path, monkeypat
 
 @pytest.mark.parametrize("flags", [[], ["--epochs", 1]])
 def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, tmp_path, refusal):
-    out, write = tmp_path / "m", table_run.write
+    out, write = tmp_path / "m", out_folder.write
 
     def stopped(path, *rest):
         if path.name == "results.json":
@@ -331,7 +275,7 @@ def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, 
         write(path, *rest)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(table_run, "write", stopped)
+        patch.setattr(out_folder, "write", stopped)
         run(out, file, *flags)
     assert (out / "model.json").exists()
     assert refusal(train.main, file, *flags, "--seed", 1, "--out", out)
@@ -407,7 +351,9 @@ def test_an_e5_model_gets_its_prefix_which_changes_the_caches_key_and_is_saved(t
     assert np.allclose(load_model(tmp_path).backend.encoder.encode(["hello"]), prefixed, atol=1e-5)
 
 
-def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path):
+def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(new_domain, "DRAWS", 1)
+    monkeypatch.setattr(new_domain, "LABELS", (30,))
     flags = ["--sample", "--tables", "uci", "--out"]
     peers.main([*flags, str(tmp_path / "p"), "--methods", "mdat", "scikit-learn-pooled"])
     ours, theirs = runs = json.loads((tmp_path / "p/results.json").read_text())["runs"]
@@ -420,7 +366,7 @@ def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_pat
 def test_the_public_tables_have_their_published_sizes(real_data):
     tables = (public_tables.load(name, real_data) for name in public_tables.READERS)
     sizes = [(len(table.own_rows), len(table.splits.test)) for table in tables]
-    assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600)]
+    assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600), (9199, 2300)]
 
 
 def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):

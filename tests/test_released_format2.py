@@ -79,7 +79,7 @@ def test_a_released_program_fits_and_takes_a_model_apart(tmp_path):
     fitted = fit([*ROWS[0], "what"], [*ROWS[1], None], observe=lambda *found: seen.extend(found))
     model, blend, (sample, held) = fitted.model, fitted.blend, seen
     assert isinstance(model, Model) and np.isnan(fitted.held_out[-1]).all()
-    assert "fewer than 50" in fitted.unused["all"] and held.shared.shape == (12, 2, 2)
+    assert "fewer than 50" in fitted.unused["all"] and held.shared.shape == (len(sample), 2, 2)
     plain = Blend(blend.shared, 0, blend.sharing, blend.private, blend.prior, blend.absent)
     assert fit(*ROWS, blend=plain).held_out is None
 

@@ -31,7 +31,7 @@ from mdat.table import scores
 from mdat.table.reading import Sources, read_and_split
 
 ROOT = Path(__file__).parent.parent
-SECTIONS = "scores flips domains classes confusions confidence mistakes".split()
+SECTIONS = "scores unlabelled flips domains classes confusions confidence mistakes".split()
 MARKED = "<i x='1'>&amp;\"</td>"
 
 
@@ -105,7 +105,8 @@ def test_a_users_text_stays_text_and_the_page_loads_nothing(marked, tmp_path):
         assert not re.search(r'url\(|@import|href="[^#]', path.read_text(encoding="utf-8"))
         assert "a&lt;b.csv:" in page.text and str(marked[1].parent) not in page.text
         for name, rows in page.rows.items():
-            assert name == "confidence" or any(MARKED in cell for row in rows for cell in row)
+            if name not in ("confidence", "unlabelled"):  # which name no domain or class here
+                assert any(MARKED in cell for row in rows for cell in row)
         assert all(MARKED in cell for row in page.rows["mistakes"][1:] for cell in row[:3])
 
 
@@ -127,7 +128,7 @@ def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
     lines = {line[0]: [c.rstrip("%") for c in line[1:5]] for line in page.rows["domains"]}
     labels, unlabelled, alone, together = map(float, lines["small"])
     assert labels == 60 and alone < 70 and min(unlabelled, together) > 90
-    assert float(lines["apart"][1]) == 0 and float(lines["apart"][2]) > 90
+    assert not lines["apart"][1][0].isdigit() and float(lines["apart"][2]) > 90
     assert "next 100 labels to bare" in page.text
 
 

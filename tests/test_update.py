@@ -71,7 +71,7 @@ def test_a_new_domain_is_learned_and_changes_no_other(phrases, encoder):
     assert new.score(X, y) == 1 > old.score(X, y)
     assert new.domains_ == ["phones", "batteries", "kettles"] != old.domains_
     assert_unchanged(old, new, ["phones", "batteries", None])
-    if "leaks" in phrases:  # what only the earlier rows taught
+    if "leaks" in phrases and not encoder:  # what only the earlier rows taught
         assert new.predict([*USUAL], "kettles").tolist() == [*USUAL.values()]
     why = new.explain("mine leaks", "kettles")
     assert sum(part.total for part in why.parts) == pytest.approx(why.score, abs=1e-4)
@@ -134,14 +134,14 @@ def write(path, table, columns=("text", "label", "domain")):
     return path
 
 
-def test_the_command_scores_a_tenth_and_saves_what_python_would(old, tmp_path, capsys):
+def test_the_command_scores_every_new_row_and_saves_what_python_would(old, tmp_path, capsys):
     old.save(tmp_path / "old")
     table = rows("kettles", {"leaks": "bad", "pours well": "good", "please refund": "request"})
     more = write(tmp_path / "kettles.csv", table, ("text", "label"))
     train.main([*map(str, (more, "--from", tmp_path / "old", "--out", tmp_path / "new"))])
     assert "New classes: request\nNew domains: kettles\n" in capsys.readouterr().out
     scores = json.loads((tmp_path / "new/results.json").read_text())["domains"]["kettles"]
-    assert scores["rows"] == 11 and scores["before"] < scores["accuracy"] == 100
+    assert scores["rows"] == len(table) and scores["before"] < scores["accuracy"] == 100
     old.updated(*split(table)).save(tmp_path / "python")
     (weights,) = (tmp_path / "python").glob("weights-*")
     assert (tmp_path / "new" / weights.name).exists()

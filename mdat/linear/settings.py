@@ -92,6 +92,7 @@ class Updating:
     variance: float = 30.0
     power: float = 0.5
     rivals: int = 5  # the likeliest other classes, which a row is trained against
+    caution: float = 1  # the log odds that a new class starts behind, if no row is of an old one
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Expectation(NamedTuple):
     hidden_domains: int
 
     def describe(self, name: str) -> str:
-        which = "a domain that training never saw" if name == NEVER_SEEN else repr(name)
+        which = "a new domain" if name == NEVER_SEEN else repr(name)
         said = (
             f"On {which}, expect about {self.expected_accuracy:.0f}% accuracy, and probably "
             f"{self.low:.0f}% to {self.high:.0f}%."

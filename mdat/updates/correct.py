@@ -40,8 +40,10 @@ def correct(
     settings: Updating = DEFAULT.updating,
 ) -> Expert:
     """The slot's new private weights."""
-    whole = blended.of_slot(slot)
-    start = open_classes(whole, rows.sizes() > 0)
+    whole, met = blended.of_slot(slot), rows.sizes() > 0
+    start = open_classes(whole, met)
+    if (whole.bias[met] < NEVER / 2).all():  # then no row shows where the new classes end
+        start = start.with_bias(np.where(met, start.bias - settings.caution, start.bias))
     scores = (whole + start).scores(rows)
 
     # The new rows' mean, as far as the domain's earlier rows can have held each n-gram too.
