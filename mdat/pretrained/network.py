@@ -23,6 +23,12 @@ HEAD_RATE, DROPOUT, PRIVATE_DROPOUT, PASSES = 1e-3, 0.1, 0.2, 3
 RATE, RATE_WIDTH = 1e-4, 384  # the transformer's learning rate, at all-MiniLM-L6-v2's width
 
 
+def quick_precision(device: torch.device, training: bool) -> torch.autocast:
+    """Training multiplies in bfloat16 on a CPU that has instructions for it, in half the time."""
+    able = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=training and able)
+
+
 class Transformer(nn.Module):
     """An encoder as a function of tokens: (texts, time) ids and mask to (texts, width)."""
 
@@ -48,7 +54,8 @@ class Transformer(nn.Module):
         # A large step keeps one batch's activations at a time, and computes them again.
         large = sum(batch.ids.size for batch in batches) > 2 * BATCH_TOKENS
         run = partial(checkpoint, self, use_reentrant=False) if large and self.training else self
-        vectors = [run(upload(batch.ids, device), upload(batch.mask, device)) for batch in batches]
+        with quick_precision(device, self.training):
+            vectors = [run(upload(b.ids, device), upload(b.mask, device)).float() for b in batches]
         order = np.argsort([place for batch in batches for place in batch.places])
         return torch.cat(vectors)[upload(order, device)]
 

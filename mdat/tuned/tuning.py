@@ -29,7 +29,7 @@ SORTED = 25  # batches are cut from runs of this many batches' rows, sorted by l
 
 @dataclass(frozen=True)
 class Tuning:
-    """The sizes are the paper's. The rest are our choices, fixed before any test row was scored."""
+    """The sizes are the paper's. The rest are our choices, and were not searched for."""
 
     shared: int = 128
     private: int = 64
