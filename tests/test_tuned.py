@@ -14,11 +14,12 @@ from test_research import interrupt_after_a_checkpoint
 import mdat
 import predict
 import train
+from mdat.corpora import generated
 from mdat.errors import UserError
 from mdat.fast.rows import Rows
 from mdat.model.learner import Context
 from mdat.pretrained.encode import Encoder
-from mdat.pretrained.network import SharedPrivateEncoder
+from mdat.pretrained.network import SharedPrivateEncoder, Transformer
 from mdat.table.table import Table
 from mdat.tuned.fit import TunedLearner, hold_back, weigh
 from mdat.tuned.heads import Heads
@@ -74,6 +75,7 @@ def test_the_command_saves_a_model_whose_encoder_has_learned(folder, encoder):
     assert len(moved) > 20 and not [name for name in moved if "word_embeddings" in name]
 
 
+@pytest.mark.slow
 def test_an_interrupted_tuning_resumes_to_the_same_model(folder, table_file, encoder, tmp_path):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
         interrupt_after_a_checkpoint(patch)
@@ -104,6 +106,31 @@ def test_a_tuned_model_neither_explains_nor_takes_more_rows(folder, table_file, 
         mdat.load(folder).updated(["it leaks"], ["bad"], domains="phones")
 
 
+def test_rows_to_label_next_come_with_advice_that_a_tuned_model_can_take(folder, tmp_path, capsys):
+    (tmp_path / "new.csv").write_text("text\nit is great\nit is great\nmine runs fast\n")
+    predict.main(f"{folder} {tmp_path}/new.csv --next 5 --out {tmp_path}/next.csv".split())
+    chosen = (tmp_path / "next.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert sorted(chosen) == ["it is great,", "mine runs fast,", "text,label"]
+    advice = capsys.readouterr().err
+    assert "train again" in advice and "--from" not in advice
+
+
+@pytest.mark.slow
+def test_a_domain_without_labels_has_the_guard_but_no_expected_accuracy(
+    table_file, encoder, tmp_path, capsys
+):
+    cars = "".join(f"it is {word} c{n},,cars\n" for n in range(60) for word in ("great", "awful"))
+    (tmp_path / "rows.csv").write_text(table_file.read_text() + cars)
+    train.main(flags(tmp_path / "rows.csv", encoder, tmp_path / "model"))
+    said = "".join(capsys.readouterr())
+    assert "With the labels of 2 domains hidden" in said and "expect about" not in said
+    assert "no expected accuracy for a new domain" in said and "does on cars" in said
+    model = mdat.load(tmp_path / "model")
+    assert model.new_domains_ == {}
+    assert model.predict(["it is great", "it is awful"], "cars").tolist() == ["good", "bad"]
+
+
+@pytest.mark.slow
 def test_the_estimator_tunes_with_weights_and_unlabelled_rows_and_pickles(encoder):
     rows = TEXTS + ["it is great"] * 3, LABELS + [None] * 3
     model = mdat.Classifier(encoder=encoder, fine_tune=True)
@@ -112,6 +139,13 @@ def test_the_estimator_tunes_with_weights_and_unlabelled_rows_and_pickles(encode
     assert pickle.loads(pickle.dumps(model)).score(TEXTS, LABELS, domains=DOMAINS) == 1
     with pytest.raises(ValueError, match="needs an encoder"):
         mdat.Classifier(fine_tune=True).fit(TEXTS, LABELS)
+
+
+@pytest.mark.slow
+def test_a_benchmark_takes_a_tuned_encoder(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(generated, "ROWS", {"train": 300, "test": 40, "unlabel": 20})
+    train.main(f"--sample --benchmark fdu --encoder {encoder} --fine-tune --out {tmp_path}".split())
+    assert mdat.load(tmp_path / "seed-0").model_.backend.kind == "tuned"
 
 
 def test_with_few_labels_the_model_is_the_frozen_encoders(encoder):
@@ -132,6 +166,17 @@ def test_the_served_layers_equal_the_networks_for_known_and_new_domains(encoder)
     for slot, domain in enumerate(["new", "a", "b"]):
         served = torch.from_numpy(heads.scores(vectors, np.full(4, slot))).softmax(1)
         torch.testing.assert_close(served, network.predict(Rows.from_texts(texts), domain))
+
+
+@pytest.mark.parametrize("able", [False, True])
+def test_only_training_is_in_bfloat16_and_only_where_the_cpu_has_it(encoder, monkeypatch, able):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: able)
+    transformer, seen = Transformer(Encoder(encoder, "cpu")), []
+    layer = next(m for m in transformer.modules() if isinstance(m, torch.nn.Linear))
+    layer.register_forward_hook(lambda _, __, output: seen.append(output.dtype))
+    for training in (True, False):
+        assert transformer.train(training).read(["it is great"]).dtype == torch.float32
+    assert seen == [torch.bfloat16 if able else torch.float32, torch.float32]
 
 
 def test_held_rows_are_a_tenth_of_each_class_and_copies_go_one_way():

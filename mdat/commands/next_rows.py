@@ -30,7 +30,9 @@ def write_next(model: Model, folder: Path, request: Request, layout: Layout, cou
         for number in chosen:
             write(rows[number].cells | {label: None})
     notice(f"Chose {len(chosen)} of {len(rows)} rows, the most useful first. Fill in {label!r}.")
-    if request.out:
+    if model.backend.kind != "linear":  # no other kind takes `--from`
+        notice("Then add the labelled rows to your table, and train again on all of it.")
+    elif request.out:
         command = ["train.py", str(request.out), "--from", str(folder)]
         if domains[0] is not None and (request.as_domain or "domain" not in table.roles):
             command += ["--as-domain", str(domains[0])]

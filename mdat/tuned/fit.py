@@ -62,7 +62,8 @@ class TunedLearner:
         record = {"solver": "tuned encoder", "held_rows": len(judges), "held_accuracy": right}
         record["weights"] = dict(zip(scores, weights.tolist(), strict=False))
         notes = [
-            *(f"Of the n-grams alone: {note}" for note in counting.training.notes),
+            *["Of the n-grams alone:"] * bool(counting.training.notes),
+            *(f"  {note}" for note in counting.training.notes),
             f"The encoder was tuned on {len(labelled) - len(judges)} labelled rows. On the other "
             f"{len(judges)}, it scores {right['encoder']:.1f} and the n-grams {right['ngrams']:.1f}"
             f"; those rows set their weights, {weights[1]:.2f} and {weights[0]:.2f}.",
