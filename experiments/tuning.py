@@ -1,20 +1,23 @@
-"""`train.py --fine-tune` beside the frozen encoder and plain fine-tuning, on the public tables.
+"""`train.py --fine-tune` beside the frozen encoder, plain fine-tuning and SetFit.
 
 python -m experiments.tuning --data DIR --tables uci stance --out runs/tuning
 
 Times are CPU seconds. `frozen` reads the cache of features, so give it an empty MDAT_CACHE.
+`setfit` runs only if --methods names it, and needs experiments/requirements.txt.
 """
 
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from experiments.competitors import ENCODER
+from experiments.competitors import ENCODER, setfit
 from experiments.public_tables import TablesParser, TableStudy
 from mdat.align import align
 from mdat.errors import one_line_errors
@@ -22,14 +25,14 @@ from mdat.flags import add_gpu_flag, add_trial_flags, choose
 from mdat.linear.fit import LinearLearner
 from mdat.model.learner import Context
 from mdat.pretrained.encode import training_encoder
+from mdat.pretrained.network import quick_precision
 from mdat.runs.results import Record
 from mdat.table.scores import averages, calibration_error, paired_lead
 from mdat.table.table import Table
 from mdat.tuned.fit import TunedLearner
-from mdat.tuned.tuning import Tuning
 
 TABLES = "uci", "stance", "clinc"
-METHODS = "tuned", "frozen", "plain"
+METHODS = "tuned", "frozen", "plain", "setfit"
 # The defaults of transformers' `TrainingArguments`, with the batch of its classification guide.
 PLAIN = {"epochs": 3, "rate": 5e-5, "batch_size": 16, "gradient_norm": 1.0}
 Answer = Callable[[np.ndarray], np.ndarray]  # from the table's rows to their probabilities
@@ -54,7 +57,9 @@ def plain(table: Table, name: str, device: torch.device) -> Answer:
 
     def logits(part: np.ndarray) -> Any:
         cut = {"padding": True, "truncation": True, "max_length": longest}
-        return model(**tokenizer(table.inputs(part), **cut, return_tensors="pt").to(device)).logits
+        tokens = tokenizer(table.inputs(part), **cut, return_tensors="pt").to(device)
+        with quick_precision(device, model.training):  # as ours has, so that the times compare
+            return model(**tokens).logits.float()
 
     for batch in batches:
         labels = torch.from_numpy(table.label_of[batch]).to(device)
@@ -73,26 +78,37 @@ def plain(table: Table, name: str, device: torch.device) -> Answer:
     return answer
 
 
+def setfit_labels(table: Table) -> Answer:
+    """As `experiments.peers` runs it, which gives labels and no confidence."""
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+        peer = setfit(table, Path(scratch))
+    return lambda rows: np.eye(len(table.labels))[peer.predict(rows)]
+
+
 def measure(method: str, table: Table, context: Context, name: str, kept: Path | None) -> Record:
     started, record = time.process_time(), Record()
     if method == "plain":
         answer = plain(table, name, torch.device(context.device))
+    elif method == "setfit":
+        answer = setfit_labels(table)
     else:
         learner = TunedLearner() if method == "tuned" else LinearLearner()
         model = learner.fit(table, table.own_rows, context)
         found = model.training.record
         record = {key: found[key] for key in ("held_accuracy", "weights") if key in found}
+        record["settings"] = learner.settings
 
         def answer(rows: np.ndarray) -> np.ndarray:
             return model.predict(table.inputs(rows), table.domain_names(rows))[1]
 
     seconds, test = time.process_time() - started, table.splits.test
-    if kept and method != "plain":
+    if kept and method in ("tuned", "frozen"):
         model.save(kept)
     probabilities, truth = answer(test), table.label_of[test]
     guess = probabilities.argmax(1)
     record |= averages(truth, guess, table.domain_of[test]) | {"seconds": round(seconds, 1)}
-    record["calibration_error"] = calibration_error(truth, probabilities)
+    if method != "setfit":
+        record["calibration_error"] = calibration_error(truth, probabilities)
     marks, domains = np.where(guess == truth, "1", "0"), np.array(table.domain_names(test))
     return record | {"right": {name: "".join(marks[domains == name]) for name in table.domains}}
 
@@ -104,7 +120,8 @@ def table_of(runs: Sequence[Record]) -> list[list[str]]:
     tuned = {(run["table"], run["seed"]): run for run in runs if run["method"] == "tuned"}
     for run in sorted(runs, key=lambda r: (TABLES.index(r["table"]), METHODS.index(r["method"]))):
         scores = f"{run['accuracy']:.2f}", f"{run['macro_f1']:.2f}"
-        costs = f"{run['calibration_error']:.1f}", f"{run['seconds']:.0f}"
+        error = f"{run['calibration_error']:.1f}" if "calibration_error" in run else "-"
+        costs = error, f"{run['seconds']:.0f}"
         ours = tuned.get((run["table"], run["seed"]), run)
         lead = "-" if ours is run else _lead(ours["right"], run["right"])
         lines.append([run["table"], run["method"], str(run["seed"]), *scores, *costs, lead])
@@ -128,7 +145,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     add_trial_flags(parser)
     add_gpu_flag(parser)
     args = parser.parse(argv)
-    methods, study = choose("--methods", args.methods, METHODS), TableStudy(args)
+    methods = choose("--methods", args.methods or METHODS[:-1], METHODS)
+    if "setfit" in methods and args.encoder != ENCODER:
+        parser.error(f"setfit runs only with {ENCODER}")
+    study = TableStudy(args)
     device = study.plan.device
 
     def run(table: Table, seed: int, method: str) -> Record:
@@ -140,7 +160,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     pairs = [(name, method) for name in args.tables for method in methods]
     cases = {f"{t}-{m}": {"table": t, "method": m} for t, m in pairs}
     settings = {"experiment": "tuning", "encoder": Path(args.encoder).name, "sample": args.sample}
-    runs = study.run(settings | {"tuning": asdict(Tuning()), "plain": PLAIN}, cases, run)
+    runs = study.run(settings | {"plain": PLAIN}, cases, run)
     print(f"Test scores in percent{study.source}; [95% interval]\n{align(table_of(runs))}")
 
 

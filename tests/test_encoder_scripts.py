@@ -109,7 +109,7 @@ def test_the_studies_run_on_the_sample_and_resume(small, encoder, tmp_path, caps
     compare()
     assert capsys.readouterr().out == printed
     tuning.main([*common, str(tmp_path / "tuning"), "--keep-models", str(tmp_path)])
-    assert [run["method"] for run in results(tmp_path / "tuning")["runs"]] == [*tuning.METHODS]
+    assert [run["method"] for run in results(tmp_path / "tuning")["runs"]] == [*tuning.METHODS[:3]]
     pytest.importorskip("onnxscript")
     exporting.main([str(tmp_path / "uci-tuned-seed-0"), *common[:3], f"--out={tmp_path}/onnx"])
     assert results(tmp_path / "onnx")["runs"][0]["forms"]["ONNX"]["agreement"] == 100

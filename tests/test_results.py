@@ -17,6 +17,7 @@ from mdat.network.settings import NetworkSettings
 from mdat.runs.folder import RECORDED_LATER
 from mdat.runs.report import summarise
 from mdat.runs.results import current
+from mdat.tuned.tuning import Tuning
 
 LINEAR = {k: v for k, v in LinearLearner().settings.items() if k not in RECORDED_LATER}
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
@@ -39,6 +40,11 @@ def test_committed_results_match_the_scripts(name):
 def test_the_recipes_studies_are_of_its_defaults(name):
     settings = json.loads(json.dumps(LINEAR))
     assert settings.items() <= pages.load(name)["settings"].items()
+
+
+def test_the_tuned_results_are_of_todays_defaults():
+    runs = [run for run in pages.load("tuning")["runs"] if run["method"] == "tuned"]
+    assert runs and all(run["settings"]["tuning"] == vars(Tuning()) for run in runs)
 
 
 def test_every_table_is_in_the_manual_and_up_to_date():
