@@ -1,6 +1,6 @@
 """With a tuned encoder, does MDAT, its centroid form, MDD or DANN beat alpha 0?
 
-python -m experiments.discrepancy --data DIR --tables uci stance --rows 128 --out runs/discrepancy
+python -m experiments.discrepancy --data DIR --rows 256 --epochs 1 --out runs/discrepancy
 
 `fdu` is `train_fdu.py --encoder`, with all domains labelled. `msuda` is `msuda.py --encoder`,
 with each domain unlabelled in turn. MDD needs a target, so only that has it.
@@ -56,7 +56,7 @@ class Tuned(OnTable):
 
 
 def subsample(dataset: Any, rows: int | None) -> data.Dataset:
-    """Of each domain: so many training rows, as many unlabelled, and half as many to develop on."""
+    """Of each domain: so many training rows, as many unlabelled, and an eighth to develop on."""
 
     def some(part: Any, size: int, most: int | None) -> Any:
         return part.take(np.random.RandomState(0).permutation(size)[:most])
@@ -64,7 +64,7 @@ def subsample(dataset: Any, rows: int | None) -> data.Dataset:
     return replace(
         dataset,
         train={d: some(s, len(s.rows), rows) for d, s in dataset.train.items()},
-        dev={d: some(s, len(s.rows), rows and rows // 2) for d, s in dataset.dev.items()},
+        dev={d: some(s, len(s.rows), rows and -(-rows // 8)) for d, s in dataset.dev.items()},
         unlabelled={d: some(own, len(own), rows) for d, own in dataset.unlabelled.items()},
         digest=f"{rows}:{dataset.digest}",
         least_rows=1,
