@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in chosen if args.methods else ():
         if all(method.name != name for _, method in plan):
             where = [b for b, methods in METHODS.items() if any(m.name == name for m in methods)]
-            hint = "; msuda's is named source-only" * (name == known.POOLED.name)
+            hint = "; msuda's is named source-only" if name == known.POOLED.name else ""
             parser.error(f"--methods {name} runs only on --benchmarks {' and '.join(where)}{hint}")
     study = Study(args) if not args.table else OnTable.of_files(args)
     if isinstance(study, OnTable) and len(study.table.labels) > 2:

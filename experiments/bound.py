@@ -170,7 +170,7 @@ def print_bound(trained: Path, plan: Plan, rho: float | None) -> None:
 
     pairs = zip((run["name"] for run in results["runs"]), found, strict=True)
     complete_jobs(Job(folder, name, partial(complete, name, dataset)) for name, dataset in pairs)
-    source = ", on generated sample data" * its["sample"]
+    source = ", on generated sample data" if its["sample"] else ""
     for run in folder.runs:
         print(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
         print(align(table(run)))

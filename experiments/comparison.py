@@ -20,7 +20,8 @@ def compare(
     domains = [] if benchmark == "fdu" else sorted(scored)
     cite = cite and tuple(domains) in ((), AMAZON_DOMAINS)
     moved = f"change from {reference}"
-    columns = ["method", *domains, "average", *[moved] * (reference in methods), "runs"]
+    columns = ["method", *domains, "average"]
+    columns += [moved, "runs"] if reference in methods else ["runs"]
     rows = []
     for name, runs in methods.items():
         row = {"method": name, "average": f"{fmean(map(score, runs)):.2f}", "runs": str(len(runs))}
@@ -32,5 +33,6 @@ def compare(
     for name, (*entries, average) in CITED[benchmark].items() if cite and others else ():
         row = {domain: f"{entry:.2f}" for domain, entry in zip(domains, entries, strict=True)}
         rows.append(row | {"method": f"{name} (cited)", "cited": str(average)})
-    columns += ["cited"] * cite
+    if cite:
+        columns.append("cited")
     return [columns, *([row.get(column, "-") for column in columns] for row in rows)]

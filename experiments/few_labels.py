@@ -89,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     cases = {f"{m}-rows-{n}": {"model": m, "rows": n} for n in args.rows for m in MODELS}
     run_trials(plan, Experiment(folder, cases, complete))
-    print(f"Test accuracy in percent{', on generated sample data' * args.sample}")
+    print(f"Test accuracy in percent{', on generated sample data' if args.sample else ''}")
     print(align(table(folder.runs)))
 
 

@@ -73,7 +73,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                     run_benchmark(LinearLearner(Recipe(**values)), Benchmark(benchmark), own)
         if ranks.rank():  # only rank 0 has the folders
             return
-        print(f"Test accuracy in percent, seed 0{', on generated sample data' * args.sample}")
+        source = ", on generated sample data" if args.sample else ""
+        print(f"Test accuracy in percent, seed 0{source}")
         print(align(table(out, benchmarks)))
 
 

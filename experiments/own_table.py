@@ -68,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("text", "label", "domain"), *rows(args.data)])
         for name, (script, *given) in RUNS.items():
-            out = ["--out", f"{args.out}/{name}"] * bool(args.out)
+            out = ["--out", f"{args.out}/{name}"] if args.out else []
             SCRIPTS[script].main(["--table", str(path), *given, *out])
 
 

@@ -86,7 +86,7 @@ class Study:
         if args.target:
             self.parts["msuda"] = choose("--target", args.target, domains)
         self.cites = not (args.sample or args.dev_only)  # published figures are test scores
-        self.source = ", on generated sample data" * args.sample
+        self.source = ", on generated sample data" if args.sample else ""
         self.datasets = cache(self._datasets)
 
     def settings(self, benchmark: str, method: Method) -> Settings:
@@ -131,7 +131,7 @@ class Study:
 
     def heading(self, benchmark: str) -> str:
         rows = "development" if self.plan.dev_only else "test"
-        whose = " of each target's sources" * (self.plan.dev_only and benchmark == "msuda")
+        whose = " of each target's sources" if self.plan.dev_only and benchmark == "msuda" else ""
         return f"{benchmark}{self.source}: {rows} accuracy{whose}, in percent"
 
     def print_tables(self, tables: Mapping[str, list[list[str]]]) -> None:

@@ -119,7 +119,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     measure, option = (accuracy, args.encoder) if args.what == "accuracy" else (speed, args.rows)
     with tempfile.TemporaryDirectory() as scratch:
         results = measure(plan, option, Path(scratch))
-    print("On generated sample data:\n" * args.sample, end="")
+    if args.sample:
+        print("On generated sample data:")
     print(json.dumps({key: value for key, value in results.items() if key != "runs"}, indent=1))
     if args.out and not ranks.rank():
         settings = {"experiment": f"tables {args.what}", "sample": args.sample}

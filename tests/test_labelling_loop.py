@@ -108,7 +108,9 @@ def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     assert "only for --from" in refusal(train.main, "some.csv", "--as-domain", "x")
 
 
-@given(st.lists(st.tuples(st.text("aAb !", max_size=4), st.sampled_from([0.5, 0.9, 1]), st.booleans())))
+@given(
+    st.lists(st.tuples(st.text("aAb !", max_size=4), st.sampled_from([0.5, 0.9, 1]), st.booleans()))
+)
 def test_any_choice_has_no_copy_blank_or_labelled_text(rows):
     texts, confidence, labelled = ([row[n] for row in rows] for n in range(3))
     chosen = choose_rows(texts, np.array(confidence), np.array(labelled, bool), 99)

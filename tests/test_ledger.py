@@ -10,7 +10,7 @@ import data
 import train_amazon
 from experiments.ledger import tables
 from experiments.ledger.__main__ import main
-from experiments.ledger.causes import CAUSES
+from experiments.ledger.causes import CAUSES, JOINT
 from experiments.ledger.runs import stand_in
 from experiments.methods import readings
 from experiments.methods.contract import Method
@@ -91,27 +91,48 @@ def test_a_stand_in_reads_no_row_of_the_target_and_no_label_of_a_test_file(small
     assert torch.equal(dataset.test[chosen].labels, reviews.labelled[chosen].labels)
 
 
-def test_gains_are_set_against_the_gap_and_losses_are_not():
-    curves = dict(test_a=[70, 84, 80], test_b=[86, 80, 80], unaveraged_dev=[1, 2, 2])
-    ours = [made("x", 80, **curves, unaveraged_test=[90, 79, 90])]
-    others = {"bounded": 81, "dense-adam": 77, "alpha-0": 85}
-    found = tables.ledger({"mdat": ours} | {k: [made("x", v)] for k, v in others.items()}, 90)
-    assert [(line[0], line[1][:5], line[3]) for line in found[1:]] == [
-        ("ours", "", "80.00"),
-        ("J_D bounded, without logarithms", "+1.00", "+1.00"),
-        ("dense Adam", "-3.00", "+0.00"),
-        ("best epoch on test †", "+2.00", "+2.00"),
-        ("then, each domain's best epoch on test †", "+3.00", "+3.00"),
-        ("unexplained", "", "+4.00"),
-        ("the paper (cited)", "", "90.00"),
-        ("not counted: alpha 0", "+5.00", ""),
-        ("not counted: no averaging of the weights", "-1.00", ""),
+CURVES = dict(test_a=[70, 84, 80], test_b=[86, 80, 78])
+
+
+def test_a_cause_is_a_change_from_the_script_with_its_number_of_runs():
+    ours = [made("x", 80, **CURVES, unaveraged_dev=[1, 2, 2], unaveraged_test=[90, 79, 90])]
+    others = {k: [made("x", v)] for k, v in {"bounded": 81, "dense-adam": 77}.items()}
+    found = tables.ledger({"amazon": {"mdat": ours} | others, "fdu": {"mdat": [made("x", 70)]}})
+    assert [(title, amazon[:5], amazon[-3:], fdu) for title, amazon, fdu in found[1:]] == [
+        ("the script", "80.00", "(1)", "70.00 (1)"),
+        ("J_D bounded, without logarithms", "+1.00", "(1)", "-"),
+        ("dense Adam", "-3.00", "(1)", "-"),
+        ("no averaging of the weights", "-1.00", "(1)", "-"),
+        ("best epoch on test †", "+2.00", "(1)", "-"),
+        ("then, each domain's best epoch on test †", "+3.00", "(1)", "-"),
     ]
+
+
+def test_a_joint_run_is_read_by_four_rules():
+    _, line = tables.joint({"amazon": {"joint-man": [made("x", 78, **CURVES)]}}, cite=True)
+    assert line == ["amazon", "man", "1", "79.00", "78.00", "82.00", "85.00", "85.66"]
+
+
+def test_joint_runs_have_the_causes_together(tiny, tmp_path, capsys, monkeypatch):
+    for method in JOINT["msuda"]:
+        monkeypatch.setitem(method.settings, "epochs", 2)
+    main([*"--sample --benchmarks msuda --joint mdat alpha-0 man --out".split(), str(tmp_path)])
+    for method in JOINT["msuda"]:
+        results = json.loads((tmp_path / "msuda" / method.name / "results.json").read_text())
+        (run,) = results["runs"]
+        assert run["adam"] == "dense" and not results["settings"].get("averaging")
+        assert run["curves"]["test phones"][run["epoch"] - 1] == run["accuracy"]
+    assert capsys.readouterr().out.count("\nmsuda ") == 3
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [("--stand-in", "only for"), ("--benchmarks amazon --causes unwhitened", "only on")],
+    [
+        ("--stand-in", "only for"),
+        ("--benchmarks amazon --causes unwhitened", "only on"),
+        ("--benchmarks fdu --joint man", "has only"),
+        ("--joint man --dev-only", "does not go"),
+    ],
 )
 def test_a_flag_that_would_do_nothing_is_refused(flags, cause, refusal):
     assert cause in refusal(main, "--sample", *flags.split())

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import data
-from experiments.ledger.causes import ALL_ROWS, OTHER_FOLDS, OURS
+from experiments.ledger.causes import ALL_ROWS, JOINT, OTHER_FOLDS, OURS
 from experiments.methods.contract import Method
 from experiments.study import Study
 from mdat.fast.rows import Batch
@@ -31,7 +31,7 @@ class Watched(Run):
         length = self.dataset.steps_per_epoch(batch_size)
         for step in super().steps(batch_size, model, *others):
             yield step
-            if (self.step + 1) % length == 0:
+            if self.averaging and (self.step + 1) % length == 0:
                 self._watch("unaveraged dev", list(self._dev(model).values()))
                 self._watch("unaveraged test", list(self._test(model).values()))
 
@@ -65,12 +65,14 @@ class Ledger(Study):
         return heading.replace("test", "stand-ins'") if self.stand_in else heading
 
     def new_run(self, method: Method, *given: Any) -> Run:
-        if self.plan.dev_only or method is not OURS:
+        joint = any(method in methods for methods in JOINT.values())
+        if self.plan.dev_only or not (method is OURS or joint):
             return super().new_run(method, *given)
         return Watched(*given)
 
     def cases(self, benchmark: str, method: Method) -> list[data.Dataset]:
-        if benchmark == "fdu" or not (method in (OTHER_FOLDS, ALL_ROWS) or self.stand_in):
+        all_rows = method is ALL_ROWS or method in JOINT[benchmark]
+        if benchmark == "fdu" or not (method is OTHER_FOLDS or all_rows or self.stand_in):
             return self.datasets(benchmark)
         domains, parts = data.domains_of(benchmark, self.plan.sample), self.parts[benchmark]
         reviews = data.load_amazon(domains, self.plan.data, self.plan.sample)
@@ -78,7 +80,7 @@ class Ledger(Study):
         if benchmark == "amazon":
             return [reviews.fold(k) for k in parts]
         cases = [stand_in(reviews, t) if self.stand_in else reviews.adaptation(t) for t in parts]
-        if method is ALL_ROWS:
+        if all_rows:
             return [replace(c, train={d: reviews.labelled[d] for d in c.train}) for c in cases]
         return cases
 

@@ -5,8 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from experiments.ledger.causes import BESIDE, CAUSES, OURS, TITLES
-from experiments.paired import Runs, change, differences, score
+from experiments.cited import PUBLISHED
+from experiments.ledger.causes import CAUSES, OURS, PUBLISHED_AS, TITLES
+from experiments.paired import Runs, change, score
+from experiments.study import Results
 from mdat.runs.results import Record
 
 ON_TEST = "† Chooses with test labels, so it sets no default."
@@ -26,32 +28,40 @@ def unaveraged(run: Record) -> Record:
     return run | {"accuracy": test[dev.index(max(dev))], "dev_accuracy": max(dev), "domains": {}}
 
 
-def ledger(runs: Mapping[str, Runs], cited: float | None = None) -> list[list[str]]:
-    """Every gain is set against the gap, though gains overlap and some are noise.
+def joint(results: Results, cite: bool) -> list[list[str]]:
+    """The causes together. One set of runs is read by four rules for choosing the epoch."""
+    head = "last epoch", "best on development rows", "best on test †", "each domain's best †"
+    lines = [["benchmark", "method", "runs", *head, "cited"]]
+    for benchmark, methods in results.items():
+        for name, runs in methods.items():
+            last = [fmean(run["curves"][f"test {d}"][-1] for d in run["domains"]) for run in runs]
+            once, each = ([score(chosen_on_test(r, each)) for r in runs] for each in (False, True))
+            figures = (f"{fmean(own):.2f}" for own in (last, [*map(score, runs)], once, each))
+            cited = PUBLISHED[benchmark].get(PUBLISHED_AS.get(name, ""), "-") if cite else "-"
+            method = name.removeprefix("joint-")
+            lines.append([benchmark, method, str(len(runs)), *figures, str(cited)])
+    return lines
 
-    That flatters the causes. With no `cited` figure there is no gap.
-    """
+
+def ledger(results: Results) -> list[list[str]]:
+    """Each cause's change from the script, with the number of its runs; a column a benchmark."""
+    columns = {benchmark: _changes(runs) for benchmark, runs in results.items()}
+    met = dict.fromkeys(title for column in columns.values() for title in column)
+    titles = sorted(met, key=lambda title: "†" in title)
+    return [["", *columns], *([t, *(c.get(t, "-") for c in columns.values())] for t in titles)]
+
+
+def _changes(runs: Mapping[str, Runs]) -> dict[str, str]:
     ours = runs[OURS.name]
-    mean = fmean(map(score, ours))
     pairs = {TITLES[name]: (own, ours) for name, own in runs.items() if name != OURS.name}
-    beside = {TITLES[m.name]: pairs.pop(TITLES[m.name]) for m in BESIDE if m.name in runs}
     if "unaveraged dev" in ours[0]["curves"]:
+        pairs["no averaging of the weights"] = [*map(unaveraged, ours)], ours
         once, each = ([chosen_on_test(run, each) for run in ours] for each in (False, True))
         pairs["best epoch on test †"] = once, ours
         if len(ours[0]["domains"]) > 1:
             pairs["then, each domain's best epoch on test †"] = each, once
-        beside["no averaging of the weights"] = [*map(unaveraged, ours)], ours
-    gains = {title: max(0.0, fmean(differences(*pair) or [0])) for title, pair in pairs.items()}
-
-    def line(title: str, pair: tuple[Runs, Runs], points: str) -> list[str]:
-        return [title, change(*pair), str(len(pair[0])), points]
-
-    lines = [["", "paired change", "runs", "points"], ["ours", "", str(len(ours)), f"{mean:.2f}"]]
-    lines += [line(title, pair, f"+{gains[title]:.2f}") for title, pair in pairs.items()]
-    if cited:
-        lines.append(["unexplained", "", "", f"{cited - mean - sum(gains.values()):+.2f}"])
-        lines.append(["the paper (cited)", "", "", f"{cited:.2f}"])
-    return lines + [line(f"not counted: {title}", pair, "") for title, pair in beside.items()]
+    cells = {title: f"{change(*pair)} ({len(pair[0])})" for title, pair in pairs.items()}
+    return {"the script": f"{fmean(map(score, ours)):.2f} ({len(ours)})"} | cells
 
 
 def choices(columns: Mapping[str, tuple[Mapping[str, Runs], str]]) -> list[list[str]]:

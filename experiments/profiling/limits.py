@@ -139,7 +139,7 @@ def _first_steps(script: str, flags: Sequence[str], launched: float) -> Record:
     with tempfile.TemporaryDirectory() as scratch, suppress(StopAsyncIteration):
         # Every other word gets a random vector. Trained ones take minutes to make but none to read.
         Path(scratch, "vectors").write_text("the" + " 1 2" * 50)
-        own = [f"--embeddings={scratch}/vectors"] * (script == "train_fdu")
+        own = [f"--embeddings={scratch}/vectors"] if script == "train_fdu" else []
         with register_optimizer_step_post_hook(stepped):
             import_module(script).main([*flags, *own])
     found: Record = {
