@@ -25,7 +25,7 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 HIDDEN = 1000, 500
-EPOCHS = 5  # our choice: with more, the sources still gain and a target loses (docs/ledger.md)
+EPOCHS = 5  # our choice: with more, the sources still gain and a target loses (docs/results.md)
 
 
 def settings() -> MLPSettings:

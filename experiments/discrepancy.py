@@ -87,7 +87,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--rows", type=number(int, 2), metavar="N", help="train on N of each domain (default: all)")
     args = parser.parse_args(argv)
     if not (args.data or args.sample):
-        parser.error("give --data the folder that docs/peers.md describes")
+        parser.error("give --data the folder that docs/default-model.md describes")
     chosen, kinds = choose("--methods", args.methods, names), parser.benchmarks(args)
     if "amazon" in kinds:
         parser.error("--benchmarks: choose from fdu and msuda")

@@ -3,7 +3,7 @@
 python -m experiments.doubts suspects --data DIR --out runs/suspects
 python -m experiments.doubts out-of-scope --data DIR --out runs/out-of-scope
 
-`suspects` needs cleanlab, from experiments/requirements.txt. docs/peers.md describes DIR.
+`suspects` needs cleanlab, from experiments/requirements.txt. docs/default-model.md describes DIR.
 """
 
 import csv
@@ -164,7 +164,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.set_defaults(sample=False)
     args = parser.parse_args(argv)
     if not args.data:
-        parser.error("give --data the folder that docs/peers.md describes")
+        parser.error("give --data the folder that docs/default-model.md describes")
     noisy = args.what == "suspects"
     args.trials = args.trials if noisy else 1
 

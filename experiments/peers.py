@@ -1,4 +1,4 @@
-"""mdat beside scikit-learn, fastText, model2vec and SetFit, on four public tables.
+"""mdat beside scikit-learn, fastText, model2vec and SetFit, on five public tables.
 
 pip install -r experiments/requirements.txt
 python -m experiments.peers --data DIR --out runs/peers
@@ -89,22 +89,20 @@ def summary(runs: Sequence[Record]) -> list[list[str]]:
     return lines
 
 
-def commands(runs: Sequence[Record]) -> list[list[str]]:
-    """The same for `train.py --test`, with its own baselines, and its time beside the four's."""
-    head = (
-        "`train.py`",
-        "its best baseline",
-        "lead",
-        "calibration error",
-        "seconds",
-        "four pipelines",
-    )
-    lines = [["table", *head]]
-    for ours in (run for run in runs if run["method"] == "command"):
-        theirs = sum(run["seconds"] for run in _pipelines(runs, ours["table"]))
-        costs = (f"{cost:.1f}" for cost in (ours["calibration_error"], ours["seconds"], theirs))
-        lines.append([ours["table"], *_lead(ours, [*ours["baselines"].values()]), *costs])
-    return lines
+def grid(runs: Sequence[Record]) -> list[list[str]]:
+    """Every method on every table, with its costs on the one table that all of them run on."""
+    found = {(run["method"], run["table"]): run for run in runs}
+
+    def cell(method: str, name: str, form: str) -> str:
+        return form.format(**found[method, name]) if (method, name) in found else "-"
+
+    lines = [["", *READERS, "s / rows a second / MB"]]
+    for method in competitors.METHODS:
+        scores = (cell(method, name, "{accuracy:.2f} / {macro_f1:.2f}") for name in READERS)
+        costs = cell(method, "uci", "{seconds:.1f} / {rows_a_second:,} / {megabytes:.0f}")
+        lines.append([method, *scores, costs])
+    errors = (cell("command", name, "{calibration_error:.1f}") for name in READERS)
+    return [*lines, ["`train.py`'s calibration error", *errors, ""]]
 
 
 def _pipelines(runs: Sequence[Record], name: str) -> list[Record]:

@@ -1,6 +1,6 @@
 """Public tables with domains, each with its test rows.
 
-docs/peers.md says where each is published, and how `--data` must be laid out.
+docs/default-model.md says where each is published, and how `--data` must be laid out.
 """
 
 import csv
@@ -47,7 +47,7 @@ class TablesParser(Parser):
     def parse(self, argv: Sequence[str] | None) -> Namespace:
         args = self.parse_args(argv)
         if not (args.data or args.sample):
-            self.error("give --data the folder that docs/peers.md describes")
+            self.error("give --data the folder that docs/default-model.md describes")
         args.tables = choose("--tables", args.tables, self.tables)
         return args
 
@@ -56,7 +56,7 @@ def rows_of(name: str, data: Path | None) -> list[Row]:
     """The test rows come last. With no folder, the generated sample stands in."""
     rows = sorted((READERS | SPARE)[name](data) if data else _sample(), key=lambda row: row[3])
     if not rows:
-        raise UserError(f"{data} does not hold the table {name!r}: see docs/peers.md")
+        raise UserError(f"{data} does not hold the table {name!r}: see docs/default-model.md")
     return rows
 
 

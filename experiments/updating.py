@@ -25,8 +25,8 @@ from mdat.updates.update import update
 DOMAINS = 3  # that are left out in turn: the first, the middle one and the last
 KINDS = {
     "domain": "a domain",
-    "rows": "the other half of the rows",
-    "skewed": "that half's commonest class",
+    "rows": "a second half of the rows",
+    "skewed": "only its rows of one class",
     "class": "a class",
 }
 

@@ -1,4 +1,4 @@
-"""CMSC, MT-CNN, MT-DNN and ASP-MTL keep to the definitions in docs/baselines.md."""
+"""CMSC, MT-CNN, MT-DNN and ASP-MTL keep to the definitions in docs/method.md."""
 
 from functools import partial
 from math import log, log10

@@ -62,7 +62,7 @@ class Ledger(Study):
 
     def heading(self, benchmark: str) -> str:
         heading = super().heading(benchmark)
-        return heading.replace("test", "stand-ins'") if self.stand_in else heading
+        return heading.replace("test", "proxy targets'") if self.stand_in else heading
 
     def new_run(self, method: Method, *given: Any) -> Run:
         joint = any(method in methods for methods in JOINT.values())

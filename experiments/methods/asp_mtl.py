@@ -1,6 +1,6 @@
 """ASP-MTL (Liu et al. 2017): shared and private LSTMs, a discriminator, and orthogonality.
 
-Equation numbers are that paper's. docs/baselines.md says what is assumed.
+Equation numbers are that paper's. docs/method.md says what is assumed.
 """
 
 from collections.abc import Mapping

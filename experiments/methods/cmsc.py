@@ -1,7 +1,7 @@
 """CMSC (Wu and Huang 2015): a global linear classifier, plus a correction for each domain.
 
 The objective is that of its authors' MATLAB code, less the term for a sentiment lexicon.
-docs/baselines.md says what is assumed.
+docs/method.md says what is assumed.
 """
 
 from collections.abc import Callable, Sequence

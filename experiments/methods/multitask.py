@@ -1,6 +1,6 @@
 """MT-CNN and MT-DNN, as Liu et al. (2017, section 5.2) define them for FDU-MTL.
 
-docs/baselines.md says what is assumed.
+docs/method.md says what is assumed.
 """
 
 from collections.abc import Callable, Iterable, Mapping

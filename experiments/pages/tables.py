@@ -21,10 +21,9 @@ from experiments import (
     speed,
     updating,
 )
-from experiments.ledger.causes import CAUSES, OURS
-from experiments.ledger.tables import choices, ledger
+from experiments.ledger.causes import CAUSES, JOINT, OURS
+from experiments.ledger.tables import choices, joint, ledger
 from experiments.methods.contract import Method
-from experiments.public_tables import READERS
 from mdat.corpora.published import PAPER, SLIDES
 from mdat.runs import report
 from mdat.runs.results import Record, read
@@ -62,10 +61,21 @@ def causes(name: str) -> dict[str, list[Record]]:
     return {folder.name: load(str(folder))["runs"] for folder in (RESULTS / name).iterdir()}
 
 
-def ledger_of(benchmark: str) -> Lines:
-    runs = causes(f"ledger/{benchmark}")
-    listed = {m.name: runs[m.name] for m in [OURS, *CAUSES[benchmark]] if m.name in runs}
-    return ledger(listed, PAPER[benchmark]["average"])
+def ledgers() -> Lines:
+    found = {}
+    for benchmark in PAPER:
+        runs = causes(f"ledger/{benchmark}")
+        found[benchmark] = {
+            m.name: runs[m.name] for m in [OURS, *CAUSES[benchmark]] if m.name in runs
+        }
+    return ledger(found)
+
+
+def joint_runs() -> Lines:
+    return joint(
+        {b: {m.name: load(f"ledger/{b}/{m.name}")["runs"] for m in JOINT[b]} for b in PAPER},
+        cite=True,
+    )
 
 
 def defaults() -> Lines:
@@ -79,7 +89,7 @@ def defaults() -> Lines:
         {
             "Amazon": (tuned("ledger/amazon"), "dev_accuracy"),
             "FDU-MTL": (tuned("ledger/fdu"), "dev_accuracy"),
-            "Stand-in targets": (tuned("stand-in/msuda"), "accuracy"),
+            "Proxy targets": (tuned("stand-in/msuda"), "accuracy"),
         }
     )
 
@@ -99,7 +109,11 @@ def timings() -> Record:
 
 
 def headline() -> Lines:
-    titles = {"amazon": "Amazon", "fdu": "FDU-MTL", "msuda": "Adaptation"}
+    titles = {
+        "amazon": "Amazon, 4 domains",
+        "fdu": "FDU-MTL, 16 domains",
+        "msuda": "Amazon, one domain unlabelled",
+    }
     best = {"amazon": "88.00", "fdu": "90.2", "msuda": "84.11"}  # cited: Wu (2024)
     lines = [["", "`train.py`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
     for name, title in titles.items():
@@ -138,19 +152,15 @@ def network() -> Lines:
     return [["`train.py --benchmark`", *PAPER], *lines]
 
 
-def peers_on(name: str) -> Lines:
-    return peers.table_of(load("peers")["runs"], name)
-
-
 TABLES: dict[str, Callable[[], Lines]] = {
     "headline": headline,
     **{name: partial(benchmark, name) for name in PAPER},
     **{f"baselines-{name}": partial(against_baselines, name) for name in PAPER},
-    **{f"ledger-{name}": partial(ledger_of, name) for name in PAPER},
+    "joint": joint_runs,
+    "ledger": ledgers,
     "defaults": defaults,
     "own-table": lambda: own_table.table({n: load(f"own-table/{n}") for n in own_table.RUNS}),
     "ablation": lambda: ablation.table(evidence("amazon", ablation.METHODS)),
-    "sensitivity": lambda: sensitivity.table(sweeps()),
     "probe": probes,
     "adaptation": other_targets,
     "bound": lambda: bound.table(load("evidence/bound")["runs"][0]),
@@ -159,10 +169,11 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "gpu-calls": lambda: speed.gpu_calls_table(timings()),
     "network": network,
     "new-domain": lambda: new_domain.table(load("new-domain")["runs"]),
+    "new-domain-trust": lambda: new_domain.trust_table(load("new-domain")["runs"]),
+    "new-domain-labels": lambda: new_domain.labels_table(load("new-domain")["runs"]),
     "growth": growth,
     "peers": lambda: peers.summary(load("peers")["runs"]),
-    "peers-command": lambda: peers.commands(load("peers")["runs"]),
-    **{f"peers-{name}": partial(peers_on, name) for name in READERS},
+    "peers-grid": lambda: peers.grid(load("peers")["runs"]),
     "suspects": lambda: doubts.suspects_table(load("suspects")["runs"]),
     "out-of-scope": lambda: doubts.scope_table(load("out-of-scope")["runs"]),
     "office": lambda: beside({"MDD, ResNet-50": "office", "MDD, DINOv2": "office-dinov2"}, SLIDES),

@@ -1,4 +1,4 @@
-"""Every setting of the default model. docs/recipe.md says how they were chosen."""
+"""Every setting of the default model. docs/default-model.md says how they were chosen."""
 
 from dataclasses import dataclass
 

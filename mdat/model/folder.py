@@ -1,4 +1,4 @@
-"""A model's folder: a manifest, and the parts that it names (docs/formats.md)."""
+"""A model's folder: a manifest, and the parts that it names (docs/files.md)."""
 
 import hashlib
 import json

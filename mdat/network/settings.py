@@ -8,7 +8,7 @@ class NetworkSettings:
     # The paper's.
     alpha: float = 0.5
     beta: float = 4.0
-    # Ours, chosen on development data (docs/recipe.md).
+    # Ours, chosen on development data (docs/default-model.md).
     shared: tuple[int, int] = 8, 128  # four shared features for each class, within these bounds
     private: int = 8
     private_weights: int = 1 << 23  # in all the private extractors together

@@ -1,4 +1,4 @@
-"""The `--out` folder: results, checkpoints and selected weights (docs/formats.md)."""
+"""The `--out` folder: results, checkpoints and selected weights (docs/files.md)."""
 
 import json
 from collections.abc import Iterator, Sequence

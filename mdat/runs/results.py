@@ -1,4 +1,4 @@
-"""Writes and reads `results.json`, and the other files of a run (docs/formats.md)."""
+"""Writes and reads `results.json`, and the other files of a run (docs/files.md)."""
 
 import json
 import pickle
