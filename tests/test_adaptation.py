@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import pytest
 import torch
 
 from experiments import adaptation
@@ -23,12 +24,13 @@ class Lengths:
     encode = encode_cached
 
 
+@pytest.mark.slow
 def test_every_method_runs_on_both_features_for_each_target(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(generated, "ROWS", {"train": 40, "test": 5})
     monkeypatch.setattr(generated, "DOMAINS", generated.DOMAINS[:2])
     monkeypatch.setattr("mdat.paper.datasets.EPOCH_ROWS", 1)
     monkeypatch.setattr(adaptation, "Encoder", Lengths)
-    monkeypatch.setattr("mdat.pretrained.encode.Encoder", Lengths)
+    monkeypatch.setattr("mdat.pretrained.encode.training_encoder", Lengths)
     monkeypatch.setattr(adaptation, "SETTINGS", replace(adaptation.SETTINGS, hidden=(4,), epochs=1))
     adaptation.main(["--sample", "--out", str(tmp_path)])
     folders = [json.loads(file.read_text()) for file in tmp_path.rglob("results.json")]

@@ -69,6 +69,7 @@ def outputs_and_gradients(cnns, vectors, parts, fast):
 )
 @example([[[], [5], [0], [7] * 33, list(range(WORDS))]], [3, 4, 5], 200, 100, 3)
 @example([[[]], [[]]], [1], 1, 1, 1)
+@pytest.mark.slow
 def test_the_convolution_equals_the_plain_version(
     instructions, parts, widths, kernels, dimension, threads
 ):

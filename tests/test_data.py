@@ -151,6 +151,7 @@ def test_runs_fast_praises_a_phone_and_damns_a_battery():
     assert generated.reviews("cars", "test") == generated.reviews("cars", "test")
 
 
+@pytest.mark.slow
 def test_the_real_amazon_files(real_data, capsys):
     reviews = data.load_amazon(data.AMAZON_DOMAINS, real_data)
     assert capsys.readouterr().err == ""  # every checksum matched
@@ -160,6 +161,7 @@ def test_the_real_amazon_files(real_data, capsys):
     assert reviews.fold(0).steps_per_epoch(8) == 150
 
 
+@pytest.mark.slow
 def test_the_real_fdu_files(real_data, capsys):
     dataset = data.load_fdu(data.FDU_DOMAINS, real_data)
     assert capsys.readouterr().err == ""

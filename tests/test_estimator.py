@@ -126,6 +126,7 @@ def test_bad_input_is_named(X, y, options, message):
         mdat.Classifier().fit(X, y, **options)
 
 
+@pytest.mark.slow
 def test_pipelines_and_searches_keep_the_domains(frames):
     frame = frames({"text": TEXTS, "domain": DOMAINS})
     pipeline = make_pipeline(FunctionTransformer(), mdat.Classifier())

@@ -134,6 +134,7 @@ def test_a_file_with_no_domain_warns_that_it_becomes_one(capsys):
 
 @pytest.mark.parametrize("out", ["model --overwrite", "new"])
 @pytest.mark.parametrize("after", ["model", "results"])
+@pytest.mark.slow
 def test_a_killed_update_is_completed_and_applies_its_rows_once(out, after):
     write("more.csv", ("text", "label", "domain"), *CARS[:15])
     run("train.py more.csv --from model --out whole")

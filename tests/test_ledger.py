@@ -28,6 +28,7 @@ def made(name, accuracy, **curves):
     return {"name": name, "accuracy": accuracy, "domains": domains, "curves": curves}
 
 
+@pytest.mark.slow
 def test_every_cause_changes_the_run(tiny, tmp_path, capsys, monkeypatch):
     for method in {m.name: m for own in CAUSES.values() for m in own}.values():
         if "epochs" in method.settings:
@@ -113,6 +114,7 @@ def test_a_joint_run_is_read_by_four_rules():
     assert line == ["amazon", "man", "1", "79.00", "78.00", "82.00", "85.00", "85.66"]
 
 
+@pytest.mark.slow
 def test_joint_runs_have_the_causes_together(tiny, tmp_path, capsys, monkeypatch):
     for method in JOINT["msuda"]:
         monkeypatch.setitem(method.settings, "epochs", 2)

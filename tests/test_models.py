@@ -73,6 +73,7 @@ def test_a_document_longer_than_a_block_equals_the_plain_version():
 @pytest.mark.parametrize("kind", ["cnn", "mlp"])
 @given(documents)
 @example([[5], [], [0], [7] * 33])
+@pytest.mark.slow
 def test_the_gpus_stacked_calls_equal_the_plain_version_on_a_cpu(kind, documents):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stacked, "suits", lambda _: True)

@@ -64,6 +64,7 @@ def shifted(source_shares, target_share):
 
 
 @pytest.mark.parametrize("target", [0.5, 0.8])
+@pytest.mark.slow
 def test_self_training_helps_a_new_domain_whatever_its_class_shares(target):
     task, scores = shifted([0.5, 0.5], target), []
     for weight in (0, NetworkSettings.self_training):
@@ -73,6 +74,7 @@ def test_self_training_helps_a_new_domain_whatever_its_class_shares(target):
 
 
 @pytest.mark.parametrize(("sources", "target"), [((0.8, 0.8), 0.8), ((0.8, 0.5), 0.2)])
+@pytest.mark.slow
 def test_uneven_classes_turn_self_training_off_and_the_rare_class_is_learnt(sources, target):
     task = shifted(sources, target)
     assert not len(task.guessed) and task.dev_accuracy(fit(task)) > 90

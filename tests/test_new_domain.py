@@ -39,6 +39,7 @@ def chosen(model):
 
 
 @pytest.mark.parametrize("shares", [(1, 1), (2, 1)])
+@pytest.mark.slow
 def test_unlabelled_rows_teach_a_domains_words_where_they_taught_the_others(shares):
     make = partial(dialects, shares=shares)
     rows, test = make("abc"), make("n", 2000, 1)
@@ -51,6 +52,7 @@ def test_unlabelled_rows_teach_a_domains_words_where_they_taught_the_others(shar
     assert calibration_error(np.array(test[1]), found.predict(test[0], "n")[1]) < 5
 
 
+@pytest.mark.slow
 def test_class_shares_are_estimated_where_the_labelled_domains_differ_in_them():
     rows = table({"a": [6, 1], "b": [1, 6], "c": [5, 1], "d": [1, 5]}, 400, sure=0.5)
     new = partial(table, {"new": [1, 6]}, 1000, sure=0.5)

@@ -200,6 +200,7 @@ def test_a_task_runs_on_cuda(office, run, tmp_path):
     assert results["hardware"]["gpu"] and results["average"] == 100
 
 
+@pytest.mark.slow
 def test_the_sample_runs_twelve_tasks_with_no_encoder(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(train_office, "STEPS", 12)
     monkeypatch.setattr(train_office, "WIDTH", 32)

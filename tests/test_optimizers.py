@@ -66,6 +66,7 @@ def test_a_groups_own_options_count_and_its_state_is_torchs(options, both_ways):
     assert_close(fast.state_dict()["state"], stock.state_dict()["state"])
 
 
+@pytest.mark.slow
 def test_adam_does_not_import_torchs_compiler():
     code = """
 import sys, torch

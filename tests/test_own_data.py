@@ -79,6 +79,7 @@ def parsed(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
+@pytest.mark.slow
 def test_the_model_learns_the_sample_where_a_pooled_baseline_cannot(model):
     results = json.loads((model / "results.json").read_text())
     assert min(results["average"], results["macro_f1"]) > 90
@@ -192,6 +193,7 @@ def test_unspaced_text_uneven_classes_and_tiny_or_unlabelled_domains(tmp_path, c
     assert "never saw" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_test_labels_change_no_weight_but_unlabelled_rows_do(quick, tmp_path):
     table = reviews(tmp_path / "t.csv")
     scores = []
@@ -208,6 +210,7 @@ def test_test_labels_change_no_weight_but_unlabelled_rows_do(quick, tmp_path):
     assert len({weights(tmp_path / name) for name in ("True", "alpha", "more")}) == 3
 
 
+@pytest.mark.slow
 def test_an_interrupted_overwrite_keeps_the_model_and_then_resumes(
     quick, tmp_path, refusal, capsys
 ):
@@ -296,6 +299,7 @@ def test_a_version_1_folder_still_gives_its_predictions():
     assert probabilities[:, 1].tolist() == pytest.approx(when_saved, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_accuracy_measurement_runs_on_the_sample(quick, tmp_path):
     your_data.main(["accuracy", "--sample", "--trials", "2", "--out", str(tmp_path)])
     results = json.loads((tmp_path / "results.json").read_text())
@@ -310,6 +314,7 @@ def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch, tmp_path,
     assert "requirements-encoder.txt" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_encoder_is_cached_resumed_and_saved_with_the_model(tmp_path, monkeypatch):
     pytest.importorskip("sentence_transformers")
     from mdat.pretrained import encode

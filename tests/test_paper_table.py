@@ -54,6 +54,7 @@ def run(script, out, *flags):
 
 
 @pytest.mark.parametrize("script", [train_amazon, train_fdu, msuda], ids=lambda s: s.__name__)
+@pytest.mark.slow
 def test_a_script_learns_a_table_and_predict_reads_its_folder(script, quick, tmp_path, capsys):
     flags = ["--table", write(tmp_path / "t.csv"), "--lr", 1e-2, "--epochs", 4, "--batch-size", 8]
     flags += ["--target", DOMAINS[1]] * (script is msuda)

@@ -136,6 +136,7 @@ def test_parquet_columns_keep_their_types(label, tmp_path):
     assert (written["n"], written["m"]) == ([1, 1.5], ["1", "x"])
 
 
+@pytest.mark.slow
 def test_each_line_of_standard_input_is_answered_before_the_next_is_sent():
     command = [sys.executable, predict.__file__, MODEL, "--as-domain", "cars"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -198,6 +199,7 @@ def test_a_full_disk_is_named_even_inside_a_librarys_error(tmp_path, refusal):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.slow
 def test_a_full_disk_under_standard_output_is_one_line():
     command = [sys.executable, predict.__file__, MODEL, "--as-domain", "cars"]
     with open("/dev/full", "w") as full:

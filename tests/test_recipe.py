@@ -266,6 +266,7 @@ def test_a_failure_in_the_baselines_loses_nothing_else(file, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("flags", [[], ["--epochs", 1]])
+@pytest.mark.slow
 def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, tmp_path, refusal):
     out, write = tmp_path / "m", out_folder.write
 
@@ -351,6 +352,7 @@ def test_an_e5_model_gets_its_prefix_which_changes_the_caches_key_and_is_saved(t
     assert np.allclose(load_model(tmp_path).backend.encoder.encode(["hello"]), prefixed, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path, monkeypatch):
     monkeypatch.setattr(new_domain, "DRAWS", 1)
     monkeypatch.setattr(new_domain, "LABELS", (30,))
@@ -363,18 +365,21 @@ def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_pat
     assert len(json.loads((tmp_path / "n/results.json").read_text())["runs"]) == 3
 
 
+@pytest.mark.slow
 def test_the_public_tables_have_their_published_sizes(real_data):
     tables = (public_tables.load(name, real_data) for name in public_tables.READERS)
     sizes = [(len(table.own_rows), len(table.splits.test)) for table in tables]
     assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600), (9199, 2300)]
 
 
+@pytest.mark.slow
 def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):
     ingredients.main(["--sample", "--benchmarks", "fdu", "--out", str(tmp_path)])
     used = [name for name, (users, _) in ingredients.REMOVED.items() if "fdu" in users]
     assert len({path.name for path in tmp_path.rglob("*.safetensors")}) == len(used) == 4
 
 
+@pytest.mark.slow
 def test_few_labels_scores_three_models_and_resumes(few_rows, tmp_path, capsys):
     for _ in range(2):
         few_labels.main(["--sample", "--rows", "20", "--out", str(tmp_path)])

@@ -33,6 +33,7 @@ def test_every_released_name_takes_its_released_parameters(module):
     commands.check_names(module, RELEASE["names"][module])
 
 
+@pytest.mark.slow
 def test_with_the_editable_installs_two_folders_the_bare_names_work_too(tmp_path):
     code = f"import sys; sys.path += {[str(ROOT), str(ROOT / 'compat')]}\n"
     for module, names in RELEASE["names"].items():
@@ -50,6 +51,7 @@ def test_every_released_flag_stays(command):
 
 
 @pytest.mark.parametrize("name", commands.FOLDERS)
+@pytest.mark.slow
 def test_a_half_finished_folder_goes_on_to_the_releases_figures(name, shrunk, tmp_path, capsys):
     out = shutil.copytree(commands.HERE / name, tmp_path / name)
     commands.run(name, out)
@@ -93,6 +95,7 @@ def test_a_released_program_that_passes_flags_around_gets_its_figures(shrunk, tm
     assert run.args is flags and (result["epoch"], result["accuracy"]) == (1, None)
 
 
+@pytest.mark.slow
 def test_released_programs_still_drive_the_recipe(shrunk, tmp_path):
     import train
     from mdat.benchmarks import run_benchmark

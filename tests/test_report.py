@@ -156,6 +156,7 @@ def test_intervals_and_scores_match_scipy_and_scikit_learn():
     assert (answered[199], right[199]) == pytest.approx((50, 100 * answers.right[surest].mean()))
 
 
+@pytest.mark.slow
 def test_a_page_of_150_classes_and_1000_domains_stays_small(tmp_path):
     rng = np.random.RandomState(0)
     truth, guess, domain = (
@@ -178,7 +179,7 @@ def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own
     report = tmp_path / "m/report.html"
     flags = save(tmp_path / "t.csv", plain(60)), "--out", report.parent, "--overwrite"
     run(train.main, *flags)
-    assert list(Page(report).rows) == ["scores", *SECTIONS[3:]]
+    assert list(Page(report).rows) == ["scores", *SECTIONS[4:]]
     run(train.main, *flags, "--no-report")
     assert not any(b"good a" in path.read_bytes() for path in report.parent.iterdir())
     assert not report.exists()
@@ -192,12 +193,14 @@ def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own
     assert report.read_text() == "mine" and "is not mdat's" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_network_gets_a_report_too(tmp_path):
     table = save(tmp_path / "t.csv", reviews(60))
     run(train.main, table, "--out", tmp_path / "m", "--epochs", 1, "--no-baselines")
-    assert list(Page(tmp_path / "m/report.html").rows) == [s for s in SECTIONS if s != "domains"]
+    assert list(Page(tmp_path / "m/report.html").rows) == ["scores", "flips", *SECTIONS[4:]]
 
 
+@pytest.mark.slow
 def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
     rng = random.Random(0)
     rows = [(str(rng.random()), rng.choice("yn"), rng.choice("ab")) for _ in range(60)]
@@ -216,6 +219,7 @@ def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [[], ["--cross-validate", 3], ["--test", "test.csv"]])
+@pytest.mark.slow
 def test_any_labelled_row_can_be_a_suspect(tmp_path, monkeypatch, flags):
     monkeypatch.chdir(tmp_path)
     rows = [*plain(200), *plain(200, "b", ("bad", "good")), ("good", "", "a")]

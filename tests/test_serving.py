@@ -53,6 +53,7 @@ def test_with_no_torch_a_network_is_refused_in_one_line():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_the_benchmark_measures_each_way_to_serve(small, monkeypatch, tmp_path):
     monkeypatch.setattr(serving, "REPEATS", 1)
     monkeypatch.setattr(serving, "ROWS", 50)

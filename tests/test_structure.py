@@ -117,11 +117,13 @@ def test_parsed_flags_stop_at_the_commands():
         ("checkpoints", "models mdat.network mdat.office"),
     ],
 )
+@pytest.mark.slow
 def test_an_import_brings_no_more_than_it_needs(module, unwanted):
     code = f"import sys, {module}; sys.exit(any(m in sys.modules for m in {unwanted.split()}))"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_card_is_one_module_under_both_names_unless_the_user_has_such_a_file(tmp_path):
     import mdat.models
     import models

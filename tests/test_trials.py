@@ -107,6 +107,7 @@ def test_dev_only_never_touches_the_test_rows(tiny, run_script, tmp_path, monkey
     ],
     ids=["fdu", "amazon", "msuda"],
 )
+@pytest.mark.slow
 def test_ctrl_c_then_the_same_command_reaches_the_same_result(
     script, flags, saves, tiny, run_script, tmp_path, capsys
 ):

@@ -166,6 +166,7 @@ def test_the_command_refuses_in_one_line(old, tmp_path, refusal):
     assert "--epochs does not go" in refusal(train.main, more, "--from", model, "--epochs", 2)
 
 
+@pytest.mark.slow
 def test_the_study_leaves_earlier_domains_as_they_were(small, tmp_path):
     updating.main(["--sample", "--dev-only", "--tables", "uci", "--out", str(tmp_path)])
     (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
