@@ -15,6 +15,7 @@ from mdat.estimator.checks import warn_of_table
 from mdat.estimator.loaded import ModelMethods
 from mdat.files.columns import Layout
 from mdat.linear.fit import LinearLearner
+from mdat.linear.jobs import workers
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.learner import Context, Learner
 from mdat.model.model import Model, Training
@@ -35,11 +36,13 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
     text_column, domain_column: their names in a frame, if those are unusual; "" for no domain.
     random_state: of the folds and the solver. `train.py` has 0 too.
     unlabelled: a label that means none, such as scikit-learn's -1.
+    n_jobs: processes to fit on, as in scikit-learn. The model is the same for any number.
     """
 
     # For a pickle from before these parameters.
     fine_tune = False
     unlabelled: Value | None = None
+    n_jobs: int | None = None
 
     def __init__(
         self,
@@ -54,11 +57,13 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         domain_column: str | None = None,
         random_state: int | np.random.RandomState | None = DEFAULT.seed,
         unlabelled: Value | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.metric, self.encoder, self.device = metric, encoder, device
         self.self_training, self.max_ngrams = self_training, max_ngrams
         self.text_column, self.domain_column = text_column, domain_column
         self.random_state, self.fine_tune, self.unlabelled = random_state, fine_tune, unlabelled
+        self.n_jobs = n_jobs
 
     def fit(
         self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
@@ -79,7 +84,8 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         warn_of_table(table)
         try:
             context = Context(encoder=self._encoder(), device=self.device)
-            model = self._learner(LinearLearner(recipe)).fit(table, table.seen, context)
+            with workers(self.n_jobs):
+                model = self._learner(LinearLearner(recipe)).fit(table, table.seen, context)
         except UserError as error:  # scikit-learn's tools expect this type
             raise ValueError(str(error)) from None
         known, held_out = table.label_of[table.splits.train], model.training.held_out

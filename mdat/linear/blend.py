@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 from scipy.special import softmax
 
 from mdat.linear.calibration import UNCALIBRATED, Calibration, learn_calibration
@@ -183,14 +183,15 @@ def _expected(held: HeldOut, scores: np.ndarray, small_domain: float) -> np.ndar
     """Error rate and macro-F1, as means over domains. Near ties count in part, for steadiness."""
     guesses = softmax(4 * scores, 1) * held.weights[:, None]
     right = guesses[np.arange(len(guesses)), held.labels]
-    errors, f1, trust = [], [], []
-    for domain in np.unique(held.slots):
-        own = held.slots == domain
-        hits, sizes = (
-            np.bincount(held.labels[own], values[own], scores.shape[1])
-            for values in (right, held.weights)
-        )
-        errors.append(1 - hits.sum() / sizes.sum())
-        f1.append(np.mean(2 * hits[sizes > 0] / (sizes + guesses[own].sum(0))[sizes > 0]))
-        trust.append(_trust(sizes[None], small_domain)[0])
-    return np.average([errors, f1], 1, trust)
+    rows, shape = np.arange(len(guesses)), held.counts.shape[1:]
+    by_domain = sparse.csr_array(
+        (np.ones(len(rows), "f"), (held.slots, rows)), (shape[0], len(rows))
+    )
+    cells, used = held.slots * shape[1] + held.labels, np.unique(held.slots)
+    hits, sizes = (
+        np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)[used]
+        for values in (right, held.weights)
+    )
+    errors = 1 - hits.sum(1) / sizes.sum(1)
+    f1 = 2 * hits / (sizes + (by_domain @ guesses)[used]).clip(min=1e-30)
+    return np.average([errors, f1.mean(1, where=sizes > 0)], 1, _trust(sizes, small_domain))

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import starmap
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +12,7 @@ from scipy import sparse
 from mdat.linear.blend import Blend
 from mdat.linear.calibration import Calibration
 from mdat.linear.experts import expert_names, fit_experts
+from mdat.linear.jobs import spread
 from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Machine, Recipe
 
@@ -35,10 +39,20 @@ def fit_sum(
     sample: Sample, machine: Machine, weights: Mapping[str, float], recipe: Recipe
 ) -> Expert:
     """The sum of the experts for these rows, each times the weight of its name."""
+    parts = sample.parts(recipe.fitting)
+    sums = spread(partial(_fit_part, part, machine, weights, recipe) for part in parts)
+    total, count = next(sums), 1
+    for each in sums:
+        total, count = total + each, count + 1
+    return total * (1 / count) if count > 1 else total
+
+
+def _fit_part(
+    sample: Sample, machine: Machine, weights: Mapping[str, float], recipe: Recipe
+) -> Expert:
     part, features = sample.narrow()
-    total = Expert.zero(part)
-    for name, expert in fit_experts(part, machine, recipe).items():
-        total += expert * weights[name]
+    experts = fit_experts(part, machine, recipe)
+    total = reduce(add, (expert * weights[name] for name, expert in experts.items()))
     parts = total.ngrams.data, features[total.ngrams.indices], total.ngrams.indptr
     shape = sample.classes, sample.ngrams.shape[1]
     return total.with_block(NGRAMS, sparse.csr_array(parts, shape))
@@ -55,8 +69,14 @@ def fit_blended(
     counts, zero = sample.counts(), Expert.zero(sample)
     private = [zero.with_bias(bias) for bias in blend.bias(counts)]
     weights, factors = _named(blend.private, sample, recipe), blend.private_factor(counts)
-    for slot, rows in sample.by_slot():
-        private[slot] += fit_sum(sample.take(rows), recipe.private, weights, recipe) * factors[slot]
+
+    def task(slot: int, rows: np.ndarray) -> Callable[[], Expert]:
+        own = {name: weight * factors[slot] for name, weight in weights.items()}
+        return partial(fit_sum, sample.take(rows), recipe.private, own, recipe)
+
+    domains = [*sample.by_slot()]
+    for (slot, rows), own in zip(domains, spread(starmap(task, domains)), strict=True):
+        private[slot] = own.with_bias(own.bias + private[slot].bias)
         fitted(len(rows))
     shared = fit_shared_sum(sample, blend, recipe)
     fitted(len(sample))

@@ -5,6 +5,7 @@ model = LinearLearner().fit(table, table.seen)
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,14 +23,14 @@ from mdat.linear.folds import assign_folds, cross_validate
 from mdat.linear.gains import measure_gains
 from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
-from mdat.linear.sample import ENCODED, NGRAMS, Sample, matrix
+from mdat.linear.sample import ENCODED, NGRAMS, Sample, Unread
 from mdat.linear.scorer import Linear, probabilities
 from mdat.linear.settings import DEFAULT, SOLVER, Recipe
 from mdat.model.expectation import NEVER_SEEN, Expectation
 from mdat.model.learner import ALONE, Context, Progress
 from mdat.model.model import DomainGains, Model, Training
 from mdat.names import UNLABELLED, normalise
-from mdat.table.copies import merge_copies
+from mdat.table.copies import Distinct, merge_copies
 from mdat.table.table import Table
 
 
@@ -49,8 +50,27 @@ class LinearLearner:
     def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
         table.require_classes(rows)
         recipe = self.recipe if context.seed is None else replace(self.recipe, seed=context.seed)
-        started, distinct = time.perf_counter(), merge_copies(table, rows)
-        given, rows = rows, distinct.rows
+        learner, distinct = replace(self, recipe=recipe), merge_copies(table, rows)
+        labels = table.label_of[distinct.rows]
+        if self.blend or (labels != UNLABELLED).sum() < 2 * recipe.fitting.part_rows:
+            return learner._fit(table, rows, distinct, context)
+
+        # A sample gives the blend, and a model that has seen none of the other rows.
+        few = _sample_of(labels, distinct.texts, recipe)[distinct.places]
+        share = min(3 * few.mean(), 0.6)  # of the time, roughly
+        sampled = rows[few], merge_copies(table, rows[few]), _for_share(context, share)
+        pilot = learner._fit(table, *sampled)
+        found, inside = pilot.training, few[table.label_of[rows] != UNLABELLED]
+        assert found.refit and found.gains
+        held_out = pilot.answer(table, table.labelled(rows))
+        held_out[inside] = found.held_out
+        model = found.refit(rows, _for_share(context, 1 - share))
+        gains = partial(_widened, found.gains, inside)
+        training = replace(model.training, held_out=held_out, gains=gains)
+        return replace(model, training=training)
+
+    def _fit(self, table: Table, given: np.ndarray, distinct: Distinct, context: Context) -> Model:
+        started, recipe, rows = time.perf_counter(), self.recipe, distinct.rows
         ngrams, features = _featurise(table.inputs(rows), recipe, context)
         taught = dict.fromkeys(table.domain_of[table.labelled(rows)].tolist())
         domains = [*(taught | dict.fromkeys(table.domain_of[rows].tolist()))]
@@ -117,6 +137,8 @@ def solve(
     has_label, held = sample.labels != UNLABELLED, None
     labelled = sample if has_label.all() else sample.take(np.flatnonzero(has_label))
     unlabelled, copies = sample.take(np.flatnonzero(~has_label)), copies[has_label]
+    if not (blend and evidence):
+        labelled = labelled.read()
     folds = assign_folds(labelled, copies, recipe)
     work = 2 * len(labelled) * (1 if blend else len(np.unique(folds)))
 
@@ -142,6 +164,28 @@ def _gains(found: Solution, recipe: Recipe, places: np.ndarray) -> DomainGains:
     return DomainGains(*(right[places] for right in gains))
 
 
+def _sample_of(labels: np.ndarray, texts: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Marks a part's worth of labelled rows, with every class and whole texts, and all others."""
+    ranks = np.random.RandomState(recipe.seed).permutation(texts.max() + 1)[texts]
+    last = np.sort(ranks[labels != UNLABELLED])[recipe.fitting.part_rows]
+    order = np.lexsort((ranks, labels))
+    in_class = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    needed = np.isin(texts, texts[order[in_class < recipe.fitting.part_class]])
+    return (ranks < last) | needed | (labels == UNLABELLED)
+
+
+def _widened(gains: Callable[[], DomainGains], inside: np.ndarray) -> DomainGains:
+    every = np.full((len(DomainGains._fields), len(inside)), UNSCORED, np.int8)
+    every[:, inside] = gains()
+    return DomainGains(*every)
+
+
+def _for_share(context: Context, share: float) -> Context:
+    """For a step that takes this share of a fit."""
+    progress = context.progress
+    return replace(context, progress=(lambda done: progress(share * done)) if progress else None)
+
+
 def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict]:
     """What makes n-gram features, and the rows' blocks."""
     if not isinstance(inputs, list):
@@ -150,7 +194,9 @@ def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict
     vocabulary = Vocabulary.fit(inputs, recipe)
     if not any(map(normalise, inputs)) or not len(vocabulary):
         raise UserError("the texts hold no words")
-    features = {NGRAMS: matrix(vocabulary.entries(inputs), len(vocabulary))}
+    features: dict[str, Any] = {NGRAMS: Unread(vocabulary, np.array(inputs, object))}
+    if len(inputs) < 2 * recipe.fitting.part_rows:
+        features[NGRAMS] = features[NGRAMS].read()
     if context.encoder:
         features[ENCODED] = np.asarray(context.encoder.encode_cached(inputs))
     return vocabulary, features

@@ -1,11 +1,13 @@
 """Cross-validation: every expert's scores on rows that it was not fitted to."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from mdat.linear.blend import HeldOut
 from mdat.linear.experts import expert_names, fit_experts
+from mdat.linear.jobs import spread
 from mdat.linear.sample import Sample
 from mdat.linear.settings import Machine, Recipe
 
@@ -27,7 +29,9 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
     order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
     ranks = np.empty(len(cells))
     ranks[order] = np.arange(len(cells)) - (sizes.cumsum() - sizes)[cells[order]]
-    turns = np.random.RandomState(recipe.seed).rand(sample.classes)[labels]
+    # Where most runs would be empty, one start for a class would put it all in a few folds.
+    starts = labels if np.median(sizes[cells]) >= count else cells
+    turns = np.random.RandomState(recipe.seed).rand(starts.max() + 1)[starts]
     folds = np.empty(len(sample), np.int64)
     folds[rows] = (ranks / sizes[cells] + turns) % 1 * count
     return folds[firsts][copy]
@@ -49,17 +53,23 @@ def fold_scores(
     folds: np.ndarray,
     machine: Machine,
     recipe: Recipe,
-    fitted: Callable[[int], object],
+    fitted: Callable[[int], object] = lambda _: None,
 ) -> np.ndarray:
     """(rows, classes, experts), from experts that were fitted to the other folds."""
     sample, experts = sample.narrow()[0], expert_names(sample, recipe)
     found = np.zeros((len(sample), sample.classes, len(experts)), np.float32)
-    for fold in np.unique(folds) if np.ptp(folds) else ():
-        held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        rows, fits = sample.take(held), fit_experts(sample.take(kept), machine, recipe)
-        found[held] = np.dstack([fits[name].scores(rows) for name in experts])
-        fitted(len(kept))
+    held = [folds == fold for fold in np.unique(folds)] if np.ptp(folds) else []
+    tasks = (partial(_held_scores, sample, marked, machine, recipe) for marked in held)
+    for marked, scores in zip(held, spread(tasks), strict=True):
+        found[marked] = scores
+        fitted(int((~marked).sum()))
     return found
+
+
+def _held_scores(sample: Sample, held: np.ndarray, machine: Machine, recipe: Recipe) -> np.ndarray:
+    experts = fit_experts(sample.take(np.flatnonzero(~held)), machine, recipe)
+    rows = sample.take(np.flatnonzero(held))
+    return np.dstack([expert.scores(rows) for expert in experts.values()])
 
 
 def domain_fold_scores(
@@ -71,6 +81,9 @@ def domain_fold_scores(
 ) -> np.ndarray:
     """The same, with each domain by itself."""
     found = np.empty((len(sample), sample.classes, len(expert_names(sample, recipe))), np.float32)
-    for _, rows in sample.by_slot():
-        found[rows] = fold_scores(sample.take(rows), folds[rows], machine, recipe, fitted)
+    domains = [rows for _, rows in sample.by_slot()]
+    tasks = (partial(fold_scores, sample.take(r), folds[r], machine, recipe) for r in domains)
+    for rows, scores in zip(domains, spread(tasks), strict=True):
+        found[rows] = scores
+        fitted(len(rows) * int(folds.max()))
     return found

@@ -93,7 +93,8 @@ def settle_new_domains(
         recipe.hiding,
         evidence.trust.get(NO_ADAPTATION),
     )
-    unused, expected, known = {}, {}, Known.of(labelled) if len(unlabelled) else None
+    unused, expected = {}, {}
+    known = Known.of(labelled.some(recipe.fitting)) if len(unlabelled) else None
     if evidence.start and plain:
         private = Expert.zero(labelled).with_bias(
             evidence.start.prior * log_shares(labelled.sizes())
@@ -106,8 +107,9 @@ def settle_new_domains(
 
     for slot, numbers in unlabelled.by_slot():
         assert known
-        rows, form = unlabelled.take(numbers), _form(evidence, has_labels=sizes[slot] > 0)
-        if reason := obstacle(len(rows), sizes[slot], recipe):
+        rows = unlabelled.take(numbers).some(recipe.fitting)
+        form = _form(evidence, has_labels=sizes[slot] > 0)
+        if reason := obstacle(len(numbers), sizes[slot], recipe):
             unused[slot], form = reason, NO_ADAPTATION
         elif form == NO_ADAPTATION:
             unused[slot] = NO_GAIN if plain else NO_TRIALS.format(settings.fewest)

@@ -26,7 +26,7 @@ def compact(
         parts.append((keys, weights.row[kept], weights.data[kept]))
     keys, classes, values = map(np.concatenate, zip(*parts, strict=True))
     if len(keys) > most:
-        use = sample.ngrams.power(2).sum(0) ** 0.25
+        use = sample.some(DEFAULT.fitting).ngrams.power(2).sum(0) ** 0.25
         kept = np.argpartition(-np.abs(values) * use[keys // slots], most)[:most]
         keys, classes, values = keys[kept], classes[kept], values[kept]
     own, none = keys % slots > 0, np.zeros((sample.classes, 0))

@@ -8,9 +8,33 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mdat.linear.features import Vocabulary
+from mdat.linear.settings import Fitting
+
 NGRAMS, ENCODED = "ngrams", "encoded"
-DENSE = 1 << 22  # the most weights that are made dense at once
+DENSE = 1 << 24  # the most values that are made dense at once
+BOTH_HOLD = 1 / 300  # a feature is multiplied as dense if this share of the pairs both hold it
 Blocks = dict[str, Any]  # NGRAMS, a sparse matrix; and with an encoder ENCODED, a dense one
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Stands for the n-grams' matrix of a large table, which is ten times the size of its texts."""
+
+    vocabulary: Vocabulary
+    texts: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.texts), len(self.vocabulary)
+
+    def __getitem__(self, rows: np.ndarray) -> "Unread":
+        return Unread(self.vocabulary, self.texts[rows])
+
+    def read(self) -> sparse.csr_array:
+        if not len(self.texts):
+            return sparse.csr_array(self.shape, dtype=np.float32)
+        return matrix(self.vocabulary.entries(self.texts), len(self.vocabulary))
 
 
 @dataclass(frozen=True)
@@ -39,17 +63,40 @@ class Sample:
         return Sample(features, self.labels[rows], self.slots[rows], self.weights[rows], self.shape)
 
     def by_slot(self) -> Iterator[tuple[int, np.ndarray]]:
-        for slot in np.unique(self.slots):
-            yield int(slot), np.flatnonzero(self.slots == slot)
+        order = np.argsort(self.slots, kind="stable")
+        slots, starts = np.unique(self.slots[order], return_index=True)
+        return zip(slots.tolist(), np.split(order, starts)[1:], strict=True)
+
+    def read(self) -> "Sample":
+        """With the n-grams as a matrix, which all but `take` and the counts need."""
+        if not isinstance(self.ngrams, Unread):
+            return self
+        return replace(self, features=self.features | {NGRAMS: self.ngrams.read()})
+
+    def parts(self, fitting: Fitting) -> Iterator["Sample"]:
+        """Many rows, dealt out class by class. A rare class is in every part."""
+        count = len(self) // fitting.part_rows
+        if count < 2:
+            yield self
+            return
+        order = np.argsort(self.labels, kind="stable")
+        classes = np.split(order, np.unique(self.labels[order], return_index=True)[1][1:])
+        # How many parts each class is dealt out to, before it begins again.
+        hands = np.clip([len(rows) // fitting.part_class for rows in classes], 1, count)
+        for part in range(count):
+            dealt = (rows[part % n :: n] for rows, n in zip(classes, hands, strict=True))
+            yield self.take(np.sort(np.concatenate([*dealt])))
+
+    def some(self, fitting: Fitting) -> "Sample":
+        """These rows, read; or if they are many, one of their parts."""
+        return next(self.parts(fitting)).read()
 
     def narrow(self) -> tuple["Sample", np.ndarray]:
         """These rows with only the n-grams that they hold, and those n-grams' numbers."""
-        x, used = self.ngrams, np.zeros(self.ngrams.shape[1], bool)
-        used[x.indices] = True
-        parts = x.data, (used.cumsum(dtype=np.int32) - 1)[x.indices], x.indptr
-        ngrams = sparse.csr_array(parts, (len(self), int(used.sum())))
-        narrowed = replace(self, features=self.features | {NGRAMS: ngrams})
-        return narrowed, np.flatnonzero(used).astype(np.int32)
+        x = self.read().ngrams
+        used, columns = renumber(x.indices, x.shape[1])
+        ngrams = sparse.csr_array((x.data, columns, x.indptr), (len(self), len(used)))
+        return replace(self, features=self.features | {NGRAMS: ngrams}), used
 
     def sizes(self) -> np.ndarray:
         """The weight of each class's rows."""
@@ -62,9 +109,10 @@ class Sample:
 
     def totals(self, values: sparse.csr_array | np.ndarray) -> sparse.csr_array:
         """(classes, features): the weighted sum of each class's rows of `values`."""
-        places = self.labels.astype(np.int32), np.arange(len(self), dtype=np.int32)
-        shape = self.classes, len(self)
-        return sparse.csr_array((self.weights.astype(np.float32), places), shape) @ values
+        order = np.argsort(self.labels, kind="stable").astype(np.int32)
+        starts = np.searchsorted(self.labels[order], np.arange(self.classes + 1)).astype(np.int32)
+        parts = self.weights[order].astype(np.float32), order, starts
+        return sparse.csr_array(parts, (self.classes, len(self))) @ values
 
     def holders(self) -> sparse.csr_array:
         """(classes, n-grams): the weight of the class's rows that hold the n-gram."""
@@ -80,11 +128,16 @@ class Expert:
 
     @staticmethod
     def zero(sample: Sample) -> "Expert":
-        weights = {}
-        for name, block in sample.features.items():
-            empty = sparse.csr_array if sparse.issparse(block) else np.zeros
-            weights[name] = empty((sample.classes, block.shape[1]), dtype=np.float32)
-        return Expert(weights, np.zeros(sample.classes))
+        return Expert.of(sample, {}, np.zeros(sample.classes))
+
+    @staticmethod
+    def of(sample: Sample, weights: Blocks, bias: np.ndarray) -> "Expert":
+        """With zeros for the sample's other blocks."""
+        weights = weights.copy()
+        for name in sample.features.keys() - weights.keys():
+            empty = sparse.csr_array if name == NGRAMS else np.zeros
+            weights[name] = empty((sample.classes, sample.features[name].shape[1]), dtype="f")
+        return Expert(weights, bias)
 
     @property
     def ngrams(self) -> sparse.csr_array:
@@ -112,11 +165,39 @@ class Expert:
         scores = np.tile(self.bias, (len(sample), 1))
         if ENCODED in self.weights:
             scores = scores + sample.features[ENCODED] @ self.weights[ENCODED].T
-        scores = scores.astype(np.float32)
-        used = np.flatnonzero(np.diff(self.ngrams.indptr))
-        for part in np.array_split(used, len(used) * self.ngrams.shape[1] // DENSE + 1):
-            scores[:, part] += sample.ngrams @ self.ngrams[part].T.toarray("C")
-        return scores
+        return scores.astype(np.float32) + product(sample.ngrams, self.ngrams)
+
+
+def product(x: sparse.csr_array, weights: sparse.csr_array) -> np.ndarray:
+    """x @ weights.T, dense. With many classes, only the features that are common are made dense."""
+    (height, width), classes = x.shape, weights.shape[0]
+    if width * classes <= DENSE:
+        return x @ weights.toarray("F").T
+    weights = weights.T.tocsr()
+    pairs = np.bincount(x.indices, minlength=width) * np.diff(weights.indptr)
+    is_common = pairs > BOTH_HOLD * height * classes
+    common = np.flatnonzero(is_common)
+    dense = weights[common].toarray()
+    weights.data[is_common.repeat(np.diff(weights.indptr))] = 0
+    weights.eliminate_zeros()
+    found, step = (
+        np.empty((height, classes), np.float32),
+        DENSE // 16 // (classes + len(common)) + 1,
+    )
+    for start in range(0, height, step):
+        part = x[start : start + step]
+        found[start : start + step] = part[:, common].toarray() @ dense + (part @ weights).toarray()
+    return found
+
+
+def renumber(numbers: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, for numbers below `limit`, without a sort."""
+    met, places = np.zeros(limit, bool), np.empty(limit, np.int32)
+    numbers = numbers.astype(np.intp)  # or numpy would do so twice
+    met[numbers] = True
+    used = np.flatnonzero(met).astype(np.int32)
+    places[used] = np.arange(len(used), dtype=np.int32)
+    return used, places.take(numbers)
 
 
 def matrix(batches: Iterable[tuple], features: int) -> sparse.csr_array:
