@@ -10,8 +10,9 @@ import mdat.start
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from mdat.commands.benchmark import run_benchmark
 from mdat.commands.plan import start
 from mdat.commands.table import Options, run_table
 from mdat.commands.table_flags import TableParser, add_table_flags
@@ -27,26 +28,33 @@ from mdat.commands.update import run_update
 from mdat.errors import notice, one_line_errors
 from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
 from mdat.linear.fit import LinearLearner
+from mdat.linear.jobs import workers
 from mdat.linear.settings import METRICS, Recipe
 from mdat.model.learner import Learner
-from mdat.network import learner as network_learner
 from mdat.network import settings as network
-from mdat.network.count_model import CountModel
-from mdat.network.fit import fit
-from mdat.network.fit import new_model as new_model
-from mdat.network.fit import weigh_features as weigh_features
-from mdat.network.task import Task
 from mdat.review.page import discard_report
 from mdat.review.training import review
 from mdat.review.wrong_labels import check_suspects_file
-from mdat.runs.epochs import Epochs
+
+if TYPE_CHECKING:  # these bring torch, which the default model does not need
+    from mdat.network.count_model import CountModel
+    from mdat.network.task import Task
+    from mdat.runs.epochs import Epochs
 
 ALPHA, BETA, EPOCHS = network.DEFAULT.alpha, network.DEFAULT.beta, network.DEFAULT.epochs
 
 
-def train(task: Task, run: Epochs, alpha: float = ALPHA, beta: float = BETA) -> CountModel:
+def train(task: "Task", run: "Epochs", alpha: float = ALPHA, beta: float = BETA) -> "CountModel":
     """The network of --network. The default model is fitted by `LinearLearner`."""
+    from mdat.network.fit import fit
+
     return fit(task, run, network.NetworkSettings(alpha, beta))
+
+
+def __getattr__(name: str) -> object:
+    if name not in ("new_model", "weigh_features"):
+        raise AttributeError(f"module 'train' has no attribute {name!r}")
+    return getattr(import_module("mdat.network.fit"), name)
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
@@ -69,6 +77,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--encoder", metavar="NAME", help="add a frozen sentence encoder: a hub name or a folder")
     add("--fine-tune", action="store_true", help="let the encoder learn too: much slower")
     add("--seed", type=number(int, 0, 2**31), default=0, help="sets a table's split too (0)")
+    add("--jobs", type=number(int, -1), metavar="N", help="processes (1); -1 for every core")
     add("--dev-only", action="store_true", help="score development rows, and no test row")
     add("--no-baselines", action="store_true", help="do not fit scikit-learn's models to compare")
     implied = "train a network by Algorithm 1; --epochs, --alpha and --beta imply this"
@@ -97,6 +106,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
 def choose_learner(args: Namespace) -> Learner:
     if args.network or (not linear_flags(args) and begun_as_network(args.out)):
+        from mdat.network import learner as network_learner
+
         why = "these flags select" if args.network else f"{args.out} was begun with"
         notice(f"Training the network of Algorithm 1, which {why}, and not the default model.")
         settings = network.NetworkSettings(args.alpha, args.beta, epochs=args.epochs)
@@ -113,21 +124,27 @@ def choose_learner(args: Namespace) -> Learner:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
-    plan = start(args)
+    with workers(args.jobs):
+        run(args)
+
+
+def run(args: Namespace) -> None:
+    options = Options(args.encoder, args.overwrite, not args.no_baselines, discard_report)
+    if args.benchmark:
+        from mdat.commands.benchmark import run_benchmark
+
+        return run_benchmark(choose_learner(args), choice_from(args), start(args))
+    sources = tables_from(args)
     if args.source:
-        recipe = Recipe(args.metric or METRICS[0], args.seed)
-        options = Options(overwrite=args.overwrite, saved=discard_report)
-        sources = tables_from(args)
-        if outcome := run_update(args.source, sources, recipe, plan, options, args.as_domain):
-            review(outcome, None if args.no_report else args.out, None)
-    elif args.benchmark:
-        run_benchmark(choose_learner(args), choice_from(args), plan)
+        recipe, plan = Recipe(args.metric or METRICS[0], args.seed), start(args, uses_torch=False)
+        outcome = run_update(args.source, sources, recipe, plan, options, args.as_domain)
     else:
-        learner, sources = choose_learner(args), tables_from(args)
+        learner = choose_learner(args)
         check_suspects_file(args.suspects, sources)
-        options = Options(args.encoder, args.overwrite, not args.no_baselines, discard_report)
-        if outcome := run_table(learner, sources, plan, options):
-            review(outcome, None if args.no_report else args.out, args.suspects)
+        plan = start(args, uses_torch=bool(args.encoder) or not isinstance(learner, LinearLearner))
+        outcome = run_table(learner, sources, plan, options)
+    if outcome:
+        review(outcome, None if args.no_report else args.out, args.suspects)
 
 
 if __name__ == "__main__":

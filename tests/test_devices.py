@@ -16,7 +16,7 @@ import train_fdu
 from experiments import gpu
 from experiments.profiling import launches
 from experiments.profiling.timing import Steps
-from mdat import machine
+from mdat import devices, machine
 from mdat.corpora import generated
 from mdat.estimator.weights import load_weights
 from mdat.fast import stacked
@@ -233,8 +233,8 @@ def test_the_chosen_gpu_becomes_the_current_one_unless_torch_has_dropped_it(monk
 @pytest.fixture
 def mac(monkeypatch):
     """A Mac whose GPU, as far as the trial of its operators goes, is the CPU."""
-    trial = machine._failing_operator
-    monkeypatch.setattr(machine, "_failing_operator", lambda _: trial(torch.device("cpu")))
+    trial = devices._failing_operator
+    monkeypatch.setattr(devices, "_failing_operator", lambda _: trial(torch.device("cpu")))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     for name in ("is_built", "is_available"):
         monkeypatch.setattr(torch.backends.mps, name, lambda: True)

@@ -32,6 +32,7 @@ LAYERS = [
     {"corpora", "losses"},
     {"fast"},
     {"machine", "storage"},
+    {"devices"},
     {"errors"},
     {"align", "checkout", "names", "ranks", "start"},
 ]
@@ -112,7 +113,7 @@ def test_parsed_flags_stop_at_the_commands():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("mdat.linear.fit", "torch"),
+        ("train", "torch sklearn"),
         ("saved_model", "mdat.files.opened torch scipy sklearn pooch"),
         ("checkpoints", "models mdat.network mdat.office"),
     ],

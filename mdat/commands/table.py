@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from mdat import machine, ranks
+from mdat.commands.memory import lack_of_memory
 from mdat.commands.out_folder import SAVING, Saved, check_out, finish_saving, out_folder, save_model
 from mdat.commands.training import train_and_score
 from mdat.errors import notice, some_of, warn_of
 from mdat.model.learner import Context, Learner, Outcome, Trained
-from mdat.pretrained.encode import training_encoder
 from mdat.runs.results import Record, write
 from mdat.runs.trials import Plan
 from mdat.table import baseline, scores
@@ -44,7 +44,13 @@ def run_table(
     if not (out and (out / "resume").is_dir()):  # else only the settings can tell
         check_out(out, options.overwrite)
     table = read_and_split(sources, seed, partial(print, flush=True))
-    encoder = training_encoder(options.encoder, plan.device, learner.prompted)
+    if lack := lack_of_memory(table, options.baselines, machine.memory_limit()):
+        notice(f"warning: {lack}")
+    encoder = None
+    if options.encoder:
+        from mdat.pretrained.encode import training_encoder
+
+        encoder = training_encoder(options.encoder, plan.device, learner.prompted)
     settings = {"experiment": "train", **learner.settings, "seed": seed, "sample": plan.sample}
     settings |= {"data_hash": digest(table), "encoder": encoder and encoder.fingerprint()}
     split = "dev" if plan.dev_only else "test"
@@ -71,6 +77,7 @@ def run_table(
         if peers := _peers(table, [*rounds]) if options.baselines else {}:
             results |= scores.compare_with_best(truth, ours, peers, domains, names)
         if out:
+            results["peak_memory_mb"] = machine.peak_memory_mb()
             write(out / SAVING, settings, results)
             finish_saving(out)
     _print_scores(results, names, plan.sample)

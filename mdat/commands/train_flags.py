@@ -4,13 +4,15 @@ import json
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mdat import data
-from mdat.commands.benchmark import Benchmark
 from mdat.commands.table_flags import TABLE_FLAGS, layout_from
 from mdat.corpora.published import PAPER
 from mdat.flags import Parser, choose, number
 from mdat.table.reading import Sources
+
+if TYPE_CHECKING:
+    from mdat.commands.benchmark import Benchmark
 
 
 def add_flags(parser: Parser) -> None:
@@ -27,6 +29,8 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     uses |= {"trials": [*PAPER], "encoder": ["fdu", None]}  # None is a user's table
     uses |= {flag: [None] for flag in ("test", "overwrite", "no_baselines", *TABLE_FLAGS)}
     uses |= {flag: [None] for flag in ("no_report", "cross_validate", "suspects")}
+    if getattr(args, "jobs", None) == 0:
+        parser.error("--jobs takes a number of processes, or -1 for every core")
     if args.cross_validate and (args.test or args.dev_only):
         parser.error("--cross-validate scores every labelled row: drop --test and --dev-only")
     if getattr(args, "fine_tune", False):
@@ -62,7 +66,7 @@ def _check_tuning(parser: Parser, args: Namespace) -> None:
 
 def linear_flags(args: Namespace) -> list[str]:
     """The flags that were given, of those that only the default model takes."""
-    flags = "metric", "cross_validate", "suspects", "fine_tune", "no_adapt"
+    flags = "metric", "cross_validate", "suspects", "fine_tune", "no_adapt", "jobs"
     return [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag, None)]
 
 
@@ -84,7 +88,10 @@ def tables_from(args: Namespace) -> Sources:
     return Sources(() if args.sample else args.files, layout_from(args), args.test, folds)
 
 
-def choice_from(args: Namespace) -> Benchmark:
+def choice_from(args: Namespace) -> "Benchmark":
+    from mdat import data
+    from mdat.commands.benchmark import Benchmark
+
     folds = choose("--folds", args.folds, range(data.FOLDS))
     targets = choose("--target", args.target, data.domains_of(args.benchmark, args.sample))
     return Benchmark(args.benchmark, folds, targets, args.encoder)

@@ -4,7 +4,6 @@ Their cost is linear in the rows, and their weights are sparse, however many cla
 """
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from mdat.linear.machines import quietly, support_vectors
 from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
@@ -46,6 +45,8 @@ def regression(sample: Sample, cost: float) -> Expert:
     present, bias = np.flatnonzero(sizes), np.where(sizes > 0, 1.0, -1.0)
     if len(present) < 2:
         return zero.with_bias(bias)
+    from sklearn.linear_model import LogisticRegression
+
     centre, length = x.mean(0), np.sqrt(x.var(0).sum()) or 1
     model = LogisticRegression(C=cost, tol=1e-3)
     with quietly():

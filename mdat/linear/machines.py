@@ -5,22 +5,19 @@ domains make tens of thousands of problems. So small ones are solved together.
 """
 
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 
 from mdat.linear.jobs import spread
 from mdat.linear.sample import NGRAMS, Expert, Sample, product, renumber, with_values
 from mdat.linear.settings import DEFAULT, Fitting, Machine
+from mdat.table import baseline
 
 # LIBLINEAR has one random generator for a process, whose threads may be joblib's or Dask's.
 ONE_AT_A_TIME = threading.Lock()
@@ -34,7 +31,9 @@ class Solver(NamedTuple):
 
     def fit(
         self, x: sparse.csr_array, labels: np.ndarray, weights: np.ndarray, intercept: bool = True
-    ) -> LinearSVC:
+    ) -> Any:
+        from sklearn.svm import LinearSVC  # only now, so that a wrong flag is refused at once
+
         limits = {"tol": self.fitting.tolerance, "max_iter": self.fitting.iterations}
         svm = LinearSVC(C=self.machine.cost, dual=True, fit_intercept=intercept, **limits)
         with ONE_AT_A_TIME, quietly():
@@ -224,8 +223,8 @@ def _sparse(weights: np.ndarray) -> sparse.csr_array:
 @contextmanager
 def quietly() -> Iterator[None]:
     """The inputs are ours, and a solver that stops early only gets less weight in the blend."""
+    import sklearn
+
     unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
-    with warnings.catch_warnings(), unchecked:
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with baseline.quietly(), unchecked:
         yield

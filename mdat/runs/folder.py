@@ -4,14 +4,17 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
-from torch import nn
 
 from mdat import ranks
 from mdat.errors import UserError, some_of
 from mdat.runs.report import summarise
 from mdat.runs.results import Record, current, read, write
+
+if TYPE_CHECKING:
+    from torch import nn
 
 # Settings of the linear model that the release of format 2 did not record.
 RECORDED_LATER = {"fitting", "blending", "adapting", "hiding", "updating"}
@@ -96,7 +99,7 @@ class Folder:
     def save_checkpoint(self, name: str, state: Record) -> None:
         self._write(f"{name}.checkpoint.pt", {"state": state})
 
-    def save_weights(self, name: str, model: nn.Module, vocabulary: list[str]) -> None:
+    def save_weights(self, name: str, model: "nn.Module", vocabulary: list[str]) -> None:
         """The model's `kind` names its class for `weights.py`, and `config` the arguments."""
         built = {"model": getattr(model, "kind", None), "config": getattr(model, "config", {})}
         weights = {key: value.cpu() for key, value in model.state_dict().items()}

@@ -5,8 +5,6 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from mdat.errors import UserError, out_of_memory
 from mdat.storage import atomic_write, write_json
 
@@ -22,6 +20,8 @@ def write(path: Path, settings: Record, content: Record) -> None:
         if path.suffix == ".json":
             write_json(path, content)
         else:
+            import torch
+
             with atomic_write(path) as file:
                 torch.save(content, file)
     except (OSError, RuntimeError) as error:  # torch.save turns the first into the second
@@ -36,6 +36,8 @@ def read(path: Path, key: str) -> Record:
             if path.suffix == ".json":
                 content = json.load(file)
             else:
+                import torch
+
                 content = torch.load(file, map_location="cpu", weights_only=True)
             if content["format"] > FORMAT:
                 raise UserError(f"{path} is from a newer mdat (format {content['format']})")

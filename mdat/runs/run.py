@@ -20,7 +20,9 @@ from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.scoring import run_record, score, variant_name
 from mdat.runs.settings import EncoderSettings, S
-from mdat.runs.trials import CPU, Experiment, Plan, run_trials
+from mdat.runs.trials import Experiment, Plan, run_trials
+
+CPU = torch.device("cpu")
 
 
 class Run(Epochs, Generic[S]):

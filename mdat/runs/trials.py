@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import torch
 
 from mdat import machine, ranks
 from mdat.errors import notice
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 
-CPU = torch.device("cpu")
+
+def _cpu() -> Any:
+    import torch
+
+    return torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Plan:
 
     seeds: range = range(1)
     out: Path | None = None
-    device: torch.device = CPU
+    # A torch.device; or "cpu", from a command that has no use for torch.
+    device: Any = field(default_factory=_cpu)
     data: Path | None = None  # the benchmarks' folder; None downloads them
     sample: bool = False  # generated data in their place
     dev_only: bool = False
@@ -58,6 +61,7 @@ class Job(NamedTuple):
 
 def run_trials(plan: Plan, *experiments: Experiment) -> list[list[Record]]:
     """Each experiment's runs: every case with every seed. Finished ones are not repeated."""
+    import torch
 
     def trial(experiment: Experiment, case: Any, name: str, seed: int) -> Record:
         torch.manual_seed(seed)

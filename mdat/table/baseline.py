@@ -1,15 +1,12 @@
 """What a model must beat: the scikit-learn pipelines that a practitioner would write instead."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 DESCRIPTION = "tf-idf words and characters into scikit-learn's LinearSVC"
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
@@ -30,6 +27,8 @@ def peer_predictions(
 
     The n-grams are counted once for all of them. A domain with no labels gets the pooled labels.
     """
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counts = []
     for analyzer, sizes in NGRAMS.items():
         most = MAX_WEIGHTS // len(np.unique(labels[train]))
@@ -50,6 +49,9 @@ def peer_predictions(
 
 def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
     """(2, test rows): plain, then balanced. `counts` has each kind's training and test rows."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.svm import LinearSVC
+
     parts = []
     for known, new in counts:
         if len(used := np.unique(known.indices)):
@@ -60,9 +62,7 @@ def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
         return np.full((2, counts[0][1].shape[0]), classes[sizes.argmax()])
     known, new = (sparse.hstack(kinds, "csr") for kinds in zip(*parts, strict=True))
     weights = [None] if sizes.max() <= EVEN * sizes.min() else [None, "balanced"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with quietly():
         svms = (LinearSVC(C=COST, class_weight=weight, random_state=0) for weight in weights)
         found = [svm.fit(known, labels).predict(new) for svm in svms]
     return np.array([found[0], found[-1]])
@@ -70,10 +70,21 @@ def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
 
 def best_regression(
     x_train: Any, y_train: np.ndarray, x_dev: Any, y_dev: np.ndarray, strengths: Sequence[float]
-) -> LogisticRegression:
+) -> Any:
     """The fit with the best development accuracy; the inputs are dense or sparse matrices."""
+    from sklearn.linear_model import LogisticRegression
+
+    with quietly():
+        fitted = [LogisticRegression(C=c, max_iter=200).fit(x_train, y_train) for c in strengths]
+    return max(fitted, key=lambda model: np.mean(model.predict(x_dev) == y_dev))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without scikit-learn's warnings of a solver that stopped early, or of many classes."""
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        fitted = [LogisticRegression(C=c, max_iter=200).fit(x_train, y_train) for c in strengths]
-    return max(fitted, key=lambda model: np.mean(model.predict(x_dev) == y_dev))
+        yield

@@ -1,0 +1,2 @@
+def lack_of_memory(*a):
+    return ""
