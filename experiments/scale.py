@@ -27,11 +27,19 @@ from mdat.flags import Parser, add_data_flags, choose, path
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials
-from mdat.table.baseline import peer_predictions
 
 WORDS, VOCABULARY = 12, 50_000
 BARE = "--no-baselines", "--no-report"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+PIPELINES = f"""
+import csv, sys, numpy as np
+sys.path.append({str(Path(train.__file__).parent)!r})
+from mdat.table.baseline import peer_predictions
+known, new = ([*csv.reader(open(n, encoding="utf-8"))][1:] for n in ("table.csv", "test.csv"))
+texts, *names = zip(*known, *new)
+labels, domains = (np.unique(each, return_inverse=True)[1] for each in names)
+peer_predictions(texts, labels, domains, *np.split(np.arange(len(texts)), [len(known)]))
+"""
 
 
 class Case(NamedTuple):
@@ -74,21 +82,23 @@ def generate(case: Case, rows: int) -> Iterable[tuple[str, str, str]]:
         yield " ".join(text), f"class {label}", f"domain {domain}"
 
 
-def command(rows: Iterable[Sequence[str]], flags: Sequence[str], scratch: Path) -> Record:
+def command(rows: Iterable[Sequence[str]], flags: Sequence[str] | None, scratch: Path) -> Record:
+    """Times `train.py` with these flags; or with None, the baselines."""
     with (scratch / "table.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label", "domain"), *rows])
-    words = [sys.executable, train.__file__, "table.csv", "--out", "model", *flags]
+    words = [sys.executable, "-c", PIPELINES]
+    if flags is not None:
+        words = [sys.executable, train.__file__, "table.csv", "--out", "model", *flags]
     with (scratch / "log").open("w") as log:
         started = time.perf_counter()
-        child = subprocess.Popen(
+        child = subprocess.run(
             words, cwd=scratch, env=os.environ | ONE_THREAD, stdout=log, stderr=log
         )
-        child.wait()
     found: Record = {"seconds": round(time.perf_counter() - started, 2)}
-    if "--text" in flags:
-        return found
-    if child.returncode:
+    if child.returncode and "--text" not in words:
         raise UserError((scratch / "log").read_text().splitlines()[-1])
+    if flags is None or child.returncode:
+        return found
     results = json.loads((scratch / "model/results.json").read_bytes())
     return found | {"accuracy": results["average"], "megabytes": results["peak_memory_mb"]}
 
@@ -96,11 +106,6 @@ def command(rows: Iterable[Sequence[str]], flags: Sequence[str], scratch: Path) 
 def measure(name: str, data: Path | None) -> Record:
     """With no `data`, the sample stands for CLINC150 and the other tables are a fiftieth."""
     case = CASES[name]
-    if name == "pipelines":
-        table = public_tables.load("clinc", data)
-        columns, started = (table.texts, table.label_of, table.domain_of), time.perf_counter()
-        peer_predictions(*columns, table.own_rows, table.splits.test)
-        return {"seconds": round(time.perf_counter() - started, 2)}
     with tempfile.TemporaryDirectory() as scratch:
         if case.rows:
             rows = generate(case, case.rows if data else case.rows // 50)
@@ -110,7 +115,8 @@ def measure(name: str, data: Path | None) -> Record:
             tested = (row[:3] for row in published if row[3])
             csv.writer(file).writerows([("text", "label", "domain"), *tested])
         trained = (row[:3] for row in published if not row[3])
-        return command(trained, [*case.flags, "--test", "test.csv"], Path(scratch))
+        flags = [*case.flags, "--test", "test.csv"]
+        return command(trained, None if name == "pipelines" else flags, Path(scratch))
 
 
 def table_of(runs: Sequence[Record]) -> list[list[str]]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mdat.errors import UserError
+from mdat.linear import kernel
 from mdat.linear.features import Vocabulary
 from mdat.linear.scorer import Linear, probabilities
 from mdat.model.folder import Stored
@@ -37,14 +39,27 @@ class LinearBackend:
         return np.asarray((self.encoder.encode_cached if cached else self.encoder.encode)(texts))
 
     def probabilities(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
+        found = self._scores(texts, slots, cached)
+        return probabilities(found * self.linear.factors(found, slots))
+
+    def _scores(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
+        plain = isinstance(self.ngrams, Vocabulary) and not self.encoder
+        if plain and len(slots) >= kernel.FEWEST and kernel.available():
+            return self._kernel.scores(texts, slots)
         scores, start, encoded = [], 0, self.encoded(texts, cached)
         for entries in self.ngrams.entries(texts):
             rows = slice(start, start + entries.height)
             own = None if encoded is None else encoded[rows]
             scores.append(self.linear.scores(entries, slots[rows], own))
             start = rows.stop
-        found = np.concatenate(scores)
-        return probabilities(found * self.linear.factors(found, slots))
+        return np.concatenate(scores)
+
+    @cached_property
+    def _kernel(self) -> kernel.Kernel:
+        return kernel.Kernel(self.linear, self.ngrams)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
     def stored(self) -> Stored:
         arrays = self.linear.arrays() | self.ngrams.arrays() | {"added": self.added}

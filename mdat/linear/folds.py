@@ -19,9 +19,9 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
     Runs keep such rows in one fold, where a shuffle would let them vouch for each other. So do
     rows with one number in `copies`.
     """
-    count = recipe.folds
-    if len(sample) >= recipe.blending.large_table:
-        count = min(count, recipe.blending.large_folds)
+    count, blending = recipe.folds, recipe.blending
+    if len(sample) >= blending.large_table or len(sample) * sample.classes >= blending.cells:
+        count = min(count, blending.large_folds)
     _, firsts, copy = np.unique(copies, return_index=True, return_inverse=True)
     rows = np.sort(firsts)  # only they are ranked, or copies would crowd a class into a few folds
     labels = sample.labels[rows]

@@ -16,19 +16,23 @@ def compact(
 ) -> Linear:
     """Keeps the `most` weights that move the scores most: the large ones, of common n-grams."""
     slots, parts = len(blended.private), []
-    for slot, expert in enumerate([blended.shared, *blended.private[1:]]):
-        weights = expert.ngrams
-        if sample.classes == 2:  # only the difference matters
-            weights = sparse.csr_array(np.array([[0, 0], [-1, 1]], np.float32)) @ weights
-        weights = weights.tocoo()
-        kept = np.abs(weights.data) >= smallest
-        keys = weights.col[kept].astype(np.int64) * slots + slot
-        parts.append((keys, weights.row[kept], weights.data[kept]))
-    keys, classes, values = map(np.concatenate, zip(*parts, strict=True))
-    if len(keys) > most:
+    experts = [expert.ngrams for expert in (blended.shared, *blended.private[1:])]
+    if sample.classes == 2:  # only the difference matters
+        experts = [sparse.csr_array(np.array([[0, 0], [-1, 1]], "f")) @ each for each in experts]
+    sizes, least = [np.abs(each.data) for each in experts], smallest
+    if sum(np.count_nonzero(size >= smallest) for size in sizes) > most:
         use = sample.some(DEFAULT.fitting).ngrams.power(2).sum(0) ** 0.25
-        kept = np.argpartition(-np.abs(values) * use[keys // slots], most)[:most]
-        keys, classes, values = keys[kept], classes[kept], values[kept]
+        for size, each in zip(sizes, experts, strict=True):
+            size[size < smallest] = 0
+            size *= use.take(each.indices)
+        every = np.concatenate(sizes)
+        every.partition(-most - 1)
+        least = np.nextafter(every[-most - 1], np.float32(np.inf))
+    for slot, (size, each) in enumerate(zip(sizes, experts, strict=True)):
+        kept = np.flatnonzero(size >= least)
+        classes = np.searchsorted(each.indptr, kept, "right") - 1
+        parts.append((each.indices[kept].astype(np.int64) * slots + slot, classes, each.data[kept]))
+    keys, classes, values = map(np.concatenate, zip(*parts, strict=True))
     own, none = keys % slots > 0, np.zeros((sample.classes, 0))
     bias = np.outer(blended.sharing, blended.shared.bias) + [e.bias for e in blended.private]
     return Linear(

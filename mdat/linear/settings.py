@@ -46,7 +46,7 @@ class Fitting:
 class Blending:
     """Of the cross-validation, and the blend that is learned from it."""
 
-    large_table: int = 5000  # from this many rows,
+    large_table: int = 5000  # from this many rows, or from as many `cells`,
     large_folds: int = 3  # more folds than these would add only time
     small_domain: float = 20  # a domain with this many labelled rows gets half of its own blend
     cells: int = 300_000  # rows times classes: a larger table's blend is learned from a sample

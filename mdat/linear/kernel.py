@@ -1,0 +1,80 @@
+"""Scores many texts through kernel.c, where there is a compiler. numpy gives the same scores."""
+
+import ctypes
+import os
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from mdat.corpora.hashing import CHARACTERS, batches, ngrams
+from mdat.errors import UserError
+from mdat.fast.build import built
+from mdat.linear.features import Vocabulary
+from mdat.linear.scorer import Linear
+
+FEWEST = 500  # texts in a call that make it worth loading
+BUCKET_SHIFT = 12
+
+
+def available() -> bool:
+    return os.environ.get("MDAT_COMPILE") != "0" and _library() is not None
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    if not find_spec("pooch"):  # which names the cache folder
+        return None
+    return built([Path(__file__).with_suffix(".c")])
+
+
+class Kernel:
+    def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
+        """Lays the model out as kernel.c describes, which checks no bounds itself."""
+        self.bias, self.characters = linear.bias, bool(vocabulary.unknown_scales[CHARACTERS])
+        (slots, classes), count = linear.bias.shape, len(vocabulary)
+        shared, private = linear.shared, linear.private
+        feature, slot = np.divmod(private.keys.astype(np.int64).repeat(private.sizes), slots)
+        # Even for a feature's shared weights, and odd for its private ones.
+        runs = np.append(2 * shared.keys.astype(np.int64).repeat(shared.sizes), 2 * feature + 1)
+        cells = np.append(shared.classes, slot * classes + private.classes).astype(np.uint32)
+        order = np.lexsort((cells, runs))
+        weights = _structs(
+            cells[order], np.append(shared.values, private.values)[order].astype("f")
+        )
+        starts = _starts(np.bincount(runs, minlength=2 * count + 2))
+        hashes = np.append(vocabulary.hashes, 2**32 - 1).astype(np.uint32)
+        scales = np.append(vocabulary.scales, 0).astype("f")
+        features = _structs(hashes, scales, starts[:-1:2], starts[1::2])
+        buckets = _starts(np.bincount(hashes[:-1] >> BUCKET_SHIFT, minlength=1 << 20))
+        rest = vocabulary.unknown_scales.astype("f"), linear.sharing.astype("f")
+        self.arrays = buckets, features, weights, *rest
+        beyond = cells[: len(shared.classes)].max(initial=0) >= classes
+        if beyond or len(rest[0]) <= CHARACTERS or len(linear.sharing) != slots:
+            raise UserError("the model's weights are damaged: restore them, or train again")
+
+    def scores(self, texts: Iterable[str], slots: np.ndarray) -> np.ndarray:
+        """As `Linear.scores`, without an encoder."""
+        library, scores, first = _library(), np.zeros((len(slots), self.bias.shape[1]), "f"), 0
+        assert library
+        for batch in batches(texts):
+            rows, hashes = ngrams(batch, self.characters)
+            hashes = hashes[np.argsort(rows.astype(np.uint16), kind="stable")]
+            sizes, part = np.bincount(rows, minlength=len(batch)), slice(first, first + len(batch))
+            given = hashes, _starts(sizes).astype(np.int64), slots[part].astype(np.int64)
+            scratch = np.empty((2, 8 * sizes.max() + 4), np.int32)
+            addresses = (a.ctypes for a in (*self.arrays, *given, *scratch, scores[part]))
+            library.score(*addresses, *map(ctypes.c_int64, scores[part].shape))
+            first = part.stop
+        return scores + self.bias[slots].astype(float)
+
+
+def _structs(*fields: np.ndarray) -> np.ndarray:
+    """Of four bytes each."""
+    return np.column_stack([field.view(np.uint32) for field in fields])
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], sizes.cumsum(dtype=np.int32)], dtype=np.int32)
