@@ -103,7 +103,7 @@ def ramp(progress: float) -> float:
     """What multiplies alpha as `progress` goes from 0 to 1: 0.1 (2 / (1 + exp(-10 progress)) - 1).
 
     log p has no lower bound, so at full weight the extractors win by wrecking the features.
-    The shape is that of MDD (Zhang et al. 2019), which has steps / 1000 for 10 progress.
+    The schedule is MDD's (Zhang et al. 2019), whose `progress` is steps / 10,000.
     """
     return 0.1 * (2 / (1 + torch.e ** (-10 * progress)) - 1)
 

@@ -25,13 +25,15 @@ BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
 SHARED, PRIVATE = 128, 64
 DROPOUT = 0.4
 HIDDEN = 1000, 500
-EPOCHS = 15  # our choice; development accuracy picks one of them
+# Our choices (docs/method.md).
+EPOCHS = 15  # development accuracy picks one of them
+WARM_UP = 10_000  # steps over which alpha rises, as in MDD
 
 
 def settings() -> MLPSettings:
     """The constants as one value, which flags and experiments may change."""
     common = ALPHA, BETA, LEARNING_RATE, BATCH_SIZE, EPOCHS, SHARED, PRIVATE, DROPOUT
-    return MLPSettings(*common, hidden=HIDDEN, averaging=True)
+    return MLPSettings(*common, hidden=HIDDEN, averaging=True, warm_up=WARM_UP)
 
 
 def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
@@ -40,7 +42,7 @@ def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
 
 
 def train(run: Run[MLPSettings], network: Callable = network, **terms: Callable) -> SharedPrivate:
-    """Algorithm 1 on one fold. `terms` are further losses (docs/research.md)."""
+    """Algorithm 1 on one fold. `terms` are further losses (docs/scripts.md)."""
     s, dataset = run.settings, run.dataset
     model: SharedPrivate = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
@@ -54,7 +56,8 @@ def train(run: Run[MLPSettings], network: Callable = network, **terms: Callable)
         logits = model.classifier(features)
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
-        alpha = s.alpha * ramp(progress) if s.ramp else s.alpha
+        clock = run.step / s.warm_up if s.warm_up else progress
+        alpha = s.alpha * ramp(clock) if s.ramp else s.alpha
         more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
         descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5
 

@@ -92,10 +92,8 @@ class Study:
     def settings(self, benchmark: str, method: Method) -> Settings:
         usual = SCRIPTS[benchmark].settings()
         limit = SAMPLE_EPOCHS if self.plan.sample else self.limits.get(benchmark, usual.epochs)
-        epochs = self.epochs or limit
-        return method.over(
-            overridden(usual, {"epochs": epochs, "averaging": self.averaging}, self.plan)
-        )
+        own = {"epochs": self.epochs or limit, "averaging": self.averaging, "warm_up": 0}
+        return method.over(overridden(usual, own, self.plan))
 
     def folder(self, benchmark: str, method: Method) -> Folder:
         plan, settings = self.plan, self.settings(benchmark, method).record()

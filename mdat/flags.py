@@ -49,6 +49,8 @@ class TrainingParser(Parser):
         own: dict = {"default": argparse.SUPPRESS, "help": "default: the script's constant"}
         add("--lr", dest="learning_rate", type=number(float, 1e-12), **own)
         add("--batch-size", type=number(int, 1), **own)
+        text = "the steps over which alpha rises (default: 10000), or 0 for the whole training"
+        add("--warm-up", type=number(int, 0), metavar="STEPS", **own | {"help": text})
         add("--no-ramp", dest="ramp", action="store_false", help="full alpha from the first step")
         text = "keep an epoch's last weights, not the running average of the weights"
         off: dict = {"action": "store_false", "default": argparse.SUPPRESS}

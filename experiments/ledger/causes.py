@@ -43,7 +43,7 @@ CAUSES = {
 }
 TITLES = {
     BOUNDED.name: "J_D bounded, without logarithms",
-    MDD_CLOCK.name: "MDD's warm-up schedule",
+    MDD_CLOCK.name: "MDD's warm-up (the default)",
     BATCH_NORM.name: "batch normalisation",
     DENSE_ADAM.name: "dense Adam",
     EPOCHS_15.name: "15 epochs",

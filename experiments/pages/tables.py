@@ -30,7 +30,7 @@ from mdat.runs.results import Record, read
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
-SCRIPTS = {name: f"ledger/{name}/mdat" for name in PAPER}  # their results
+SCRIPTS = {name: f"ledger/{name}/mdd-clock" for name in PAPER}  # their results
 Lines = Sequence[Sequence[str]]
 
 

@@ -107,11 +107,15 @@ def _run_table(name: str, train: Callable[[Run[S]], Any], settings: S, args: Nam
 
 
 def _settings(name: str, script: S, args: Namespace, plan: Plan) -> S:
-    """The script's settings under the flags. A folder with format 1's defaults keeps them."""
+    """The script's settings under the flags. A folder with earlier defaults keeps them."""
     if isinstance(script, EncoderSettings):
         return overridden(script, vars(args) | {"epochs": args.epochs or script.epochs}, plan)
     stored = stored_settings(plan.out) or {}
-    unaveraged = stored.get("experiment") in (name, f"{name} table") and "averaging" not in stored
+    begun = stored.get("experiment") in (name, f"{name} table")
+    if begun and script.warm_up and "warm_up" not in stored and "warm_up" not in args:
+        notice(f"{plan.out} was begun with --warm-up 0, so this run has it too.")
+        script = replace(script, warm_up=0)
+    unaveraged = begun and "averaging" not in stored
     epochs = SAMPLE_EPOCHS if args.sample else script.epochs
     if name == "msuda" and (args.table or (unaveraged and stored.get("epochs") == LONG_ADAPTATION)):
         epochs = LONG_ADAPTATION
