@@ -61,7 +61,9 @@ def _changes(runs: Mapping[str, Runs]) -> dict[str, str]:
         if len(ours[0]["domains"]) > 1:
             pairs["then, each domain's best epoch on test †"] = each, once
     cells = {title: f"{change(*pair)} ({len(pair[0])})" for title, pair in pairs.items()}
-    return {"the script, with `--warm-up 0`": f"{fmean(map(score, ours)):.2f} ({len(ours)})"} | cells
+    return {
+        "the script, with `--warm-up 0`": f"{fmean(map(score, ours)):.2f} ({len(ours)})"
+    } | cells
 
 
 def choices(columns: Mapping[str, tuple[Mapping[str, Runs], str]]) -> list[list[str]]:
@@ -76,7 +78,10 @@ def choices(columns: Mapping[str, tuple[Mapping[str, Runs], str]]) -> list[list[
         return mean(runs[name]) if name in runs else "-"
 
     causes = dict.fromkeys(method.name for own in CAUSES.values() for method in own)
-    titles = {OURS.name: "the script, with `--warm-up 0`", "unaveraged": "no averaging of the weights"}
+    titles = {
+        OURS.name: "the script, with `--warm-up 0`",
+        "unaveraged": "no averaging of the weights",
+    }
     titles |= {name: TITLES[name] for name in causes if name not in ("other-folds", "all-rows")}
     lines = ([title, *(cell(name, *c) for c in columns.values())] for name, title in titles.items())
     return [["", *columns], *(line for line in lines if set(line[1:]) != {"-"})]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from mdat import machine, ranks
 from mdat.commands.memory import lack_of_memory
@@ -44,7 +45,9 @@ def run_table(
     if not (out and (out / "resume").is_dir()):  # else only the settings can tell
         check_out(out, options.overwrite)
     table = read_and_split(sources, seed, partial(print, flush=True))
-    if lack := lack_of_memory(table, options.baselines, machine.memory_limit()):
+    if lack := lack_of_memory(
+        table, options.baselines, effective_n_jobs(None), machine.memory_limit()
+    ):
         notice(f"warning: {lack}")
     encoder = None
     if options.encoder:
