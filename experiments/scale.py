@@ -67,7 +67,7 @@ CASES = {
 
 
 def generate(case: Case, rows: int) -> Iterable[tuple[str, str, str]]:
-    """Words follow Zipf's law. One in six hints at the class, and half of those only in a domain."""
+    """Words follow Zipf's law. One in six hints at the class; half of those only in a domain."""
     random = np.random.RandomState(0)
     letters = np.array([*"etaoinshrdlcumwfgypbvk"])
     vocabulary = np.array(

@@ -47,8 +47,9 @@ def test_every_cause_changes_the_run(tiny, tmp_path, capsys, monkeypatch):
 
 
 def test_watching_the_test_rows_changes_nothing(small, run_script, tmp_path):
-    flags = ["--folds", "0", "--epochs", "3"]
-    main(["--sample", *flags, "--benchmarks", "amazon", "--causes", "mdat", "--out", str(tmp_path)])
+    flags, ledger = ["--folds", "0", "--epochs", "3"], "--sample --benchmarks amazon --causes mdat"
+    main([*ledger.split(), *flags, "--out", str(tmp_path)])
+    flags += ["--warm-up", "0"]
     (watched,) = runs(tmp_path / "amazon/mdat")
     (script,) = run_script(train_amazon, tmp_path / "script", *flags)["runs"]
     assert script["curves"].items() <= watched["curves"].items()
@@ -58,6 +59,29 @@ def test_watching_the_test_rows_changes_nothing(small, run_script, tmp_path):
     (plain,) = run_script(train_amazon, tmp_path / "plain", *flags, "--no-averaging")["runs"]
     assert watched["curves"]["unaveraged dev"] == pytest.approx(plain["curves"]["dev_accuracy"])
     assert tables.unaveraged(watched)["accuracy"] == pytest.approx(plain["accuracy"])
+
+
+@pytest.mark.parametrize("benchmark", SCRIPTS)
+def test_the_cause_mdd_clock_is_each_scripts_default(
+    benchmark, tiny, run_script, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(SCRIPTS[benchmark], "ALPHA", 500.0)  # so that a few steps show the ramp
+    flags = {"amazon": ["--folds", "0"], "msuda": ["--target", "cars"]}.get(benchmark, [])
+    ledger = f"--sample --epochs 2 --benchmarks {benchmark} --causes mdd-clock --out"
+    main([*ledger.split(), str(tmp_path), *flags])
+    (script,) = run_script(SCRIPTS[benchmark], tmp_path / "script", *flags)["runs"]
+    for cause in ("mdd-clock", "mdat"):
+        (run,) = runs(tmp_path / benchmark / cause)
+        assert (script["curves"].items() <= run["curves"].items()) == (cause == "mdd-clock")
+
+
+def test_a_folder_begun_with_no_warm_up_goes_on_so(tiny, run_script, tmp_path, capsys):
+    whole = run_script(train_amazon, tmp_path / "whole", "--folds", 0, 1, "--warm-up", 0)
+    assert "warm_up" not in whole["settings"]  # as in the folders of earlier releases
+    run_script(train_amazon, tmp_path / "cut", "--folds", 0, "--warm-up", 0)
+    cut = run_script(train_amazon, tmp_path / "cut", "--folds", 1)
+    assert [run["curves"] for run in cut["runs"]] == [run["curves"] for run in whole["runs"]]
+    assert "was begun with --warm-up 0" in capsys.readouterr().err
 
 
 def test_dev_only_scores_no_test_row(tiny, tmp_path, capsys):
@@ -100,7 +124,7 @@ def test_a_cause_is_a_change_from_the_script_with_its_number_of_runs():
     others = {k: [made("x", v)] for k, v in {"bounded": 81, "dense-adam": 77}.items()}
     found = tables.ledger({"amazon": {"mdat": ours} | others, "fdu": {"mdat": [made("x", 70)]}})
     assert [(title, amazon[:5], amazon[-3:], fdu) for title, amazon, fdu in found[1:]] == [
-        ("the script", "80.00", "(1)", "70.00 (1)"),
+        ("the script, with `--warm-up 0`", "80.00", "(1)", "70.00 (1)"),
         ("J_D bounded, without logarithms", "+1.00", "(1)", "-"),
         ("dense Adam", "-3.00", "(1)", "-"),
         ("no averaging of the weights", "-1.00", "(1)", "-"),

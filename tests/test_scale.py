@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import mdat
 import train
-from experiments import scale
+from experiments import first_run, scale
 from mdat.commands.memory import lack_of_memory
 from mdat.linear import jobs, kernel
 from mdat.linear.settings import Fitting
@@ -136,3 +136,10 @@ def test_the_study_of_scale_runs_whole_commands(capsys):
     scale.main(["--sample", "--cases", "small", "mistake"])
     _, small, mistake = capsys.readouterr().out.splitlines()
     assert int(small.split()[-1]) > 20 and mistake.endswith("-")
+
+
+@pytest.mark.slow
+def test_a_first_run_is_timed_by_phase(small, monkeypatch, tmp_path):
+    monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
+    phases = first_run.measure(["--sample", "--epochs", "1"])
+    assert len(phases) == 6 and phases["word2vec"] > 0 and min(phases.values()) >= 0
