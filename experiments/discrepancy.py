@@ -76,6 +76,17 @@ def table(methods: Mapping[str, paired.Runs]) -> list[list[str]]:
     return compare("msuda", methods, known.ALPHA_0.name, cite=False)
 
 
+def summary(cases: Mapping[tuple[str, str], Mapping[str, paired.Runs]]) -> list[list[str]]:
+    """A line for each table and benchmark: alpha 0's accuracy, and each method's change from it."""
+    base, *others = (method.name for method in METHODS["msuda"])
+    lines = [["table", "", base, *others]]
+    for (name, benchmark), runs in cases.items():
+        changes = (paired.change(runs[m], runs[base]) if m in runs else "-" for m in others)
+        accuracy = np.mean([*map(paired.score, runs[base])])
+        lines.append([name, TITLES[benchmark], f"{accuracy:.2f}", *changes])
+    return lines
+
+
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = StudyParser(__doc__)

@@ -1,4 +1,4 @@
-"""What docs/research.md promises: own extractors, own curves, and the hash of the code."""
+"""What docs/scripts.md promises: own extractors, own curves, and the hash of the code."""
 
 import json
 import re
@@ -23,8 +23,8 @@ from mdat.runs.scoring import score
 from mdat.runs.trials import Plan
 from models import CNN, SharedPrivate
 
-PAGE = (Path(__file__).parent.parent / "docs" / "research.md").read_text("utf-8")
-GRU, RELOAD, TERM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PAGE = (Path(__file__).parent.parent / "docs" / "scripts.md").read_text("utf-8")
+_, GRU, RELOAD, TERM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def results(out):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -11,14 +12,19 @@ from experiments import (
     alignment,
     baselines,
     bound,
+    discrepancy,
     doubts,
+    exporting,
+    first_run,
     gamma,
     new_domain,
     own_table,
     peers,
+    scale,
     sensitivity,
     serving,
     speed,
+    tuning,
     updating,
 )
 from experiments.ledger.causes import CAUSES, JOINT, OURS
@@ -94,10 +100,13 @@ def defaults() -> Lines:
     )
 
 
-def growth() -> Lines:
-    runs = read(RESULTS / "tables-speed" / "results.json", "training")["training"]
-    rows = ([f"{r['rows']:,}", f"{r['seconds']:.0f}", f"{r['peak_memory_mb']:,}"] for r in runs)
-    return [["rows", "CPU seconds", "peak memory, MB"], *rows]
+def discrepancies() -> Lines:
+    def runs(name: str, benchmark: str) -> dict[str, list[Record]]:
+        methods = (method.name for method in discrepancy.METHODS[benchmark])
+        return {m: load(f"discrepancy/{name}/{benchmark}/{m}")["runs"] for m in methods}
+
+    cases = product(discrepancy.TABLES, discrepancy.METHODS)
+    return discrepancy.summary({case: runs(*case) for case in cases})
 
 
 def against_baselines(benchmark: str) -> Lines:
@@ -171,7 +180,11 @@ TABLES: dict[str, Callable[[], Lines]] = {
     "new-domain": lambda: new_domain.table(load("new-domain")["runs"]),
     "new-domain-trust": lambda: new_domain.trust_table(load("new-domain")["runs"]),
     "new-domain-labels": lambda: new_domain.labels_table(load("new-domain")["runs"]),
-    "growth": growth,
+    "scale": lambda: scale.table_of(load("scale")["runs"]),
+    "first-run": lambda: first_run.table(read(RESULTS / "first-run/results.json", "phases")),
+    "tuning": lambda: tuning.table_of(load("tuning")["runs"]),
+    "exporting": lambda: exporting.table_of(load("exporting")["runs"]),
+    "discrepancy": discrepancies,
     "peers": lambda: peers.summary(load("peers")["runs"]),
     "peers-grid": lambda: peers.grid(load("peers")["runs"]),
     "suspects": lambda: doubts.suspects_table(load("suspects")["runs"]),
