@@ -27,13 +27,13 @@ DROPOUT = 0.4
 HIDDEN = 1000, 500
 # Our choices (docs/method.md).
 EPOCHS = 5  # with more, the sources still gain and a target loses
-WARM_UP = 10_000  # steps over which alpha rises, as in MDD
+RAMP_STEPS = 10_000  # steps over which alpha rises, as in MDD
 
 
 def settings() -> MLPSettings:
     """The constants as one value, which flags and experiments may change."""
     common = ALPHA, BETA, LEARNING_RATE, BATCH_SIZE, EPOCHS, SHARED, PRIVATE, DROPOUT
-    return MLPSettings(*common, hidden=HIDDEN, averaging=True, warm_up=WARM_UP)
+    return MLPSettings(*common, hidden=HIDDEN, averaging=True, ramp_steps=RAMP_STEPS)
 
 
 def network(s: MLPSettings | EncoderSettings, dataset: data.Dataset) -> SharedPrivate:
@@ -59,7 +59,7 @@ def train(run: Run[MLPSettings], network: Callable = network, **terms: Callable)
         logits = model.classifier(features)
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
-        clock = run.step / s.warm_up if s.warm_up else progress
+        clock = run.step / s.ramp_steps if s.ramp_steps else progress
         alpha = s.alpha * ramp(clock) if s.ramp else s.alpha
         more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
         descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5

@@ -28,13 +28,13 @@ from mdat.commands.update import run_update
 from mdat.errors import notice, one_line_errors
 from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
 from mdat.linear.fit import LinearLearner
-from mdat.linear.jobs import workers
 from mdat.linear.settings import METRICS, Recipe
 from mdat.model.learner import Learner
 from mdat.network import settings as network
 from mdat.review.page import discard_report
 from mdat.review.training import review
 from mdat.review.wrong_labels import check_suspects_file
+from mdat.solvers.jobs import workers
 
 if TYPE_CHECKING:  # these bring torch, which the default model does not need
     from mdat.network.count_model import CountModel

@@ -31,7 +31,7 @@ WIDTHS, KERNELS = (3, 4, 5), 200
 # Our choices (docs/method.md).
 WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
 EPOCHS = 12  # development accuracy picks one of them
-WARM_UP = 10_000  # steps over which alpha rises, as in MDD
+RAMP_STEPS = 10_000  # steps over which alpha rises, as in MDD
 
 
 def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings:
@@ -45,7 +45,7 @@ def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings
         private_dropout=PRIVATE_DROPOUT,
         vectors=WordVectors(embeddings, small=table),
         averaging=True,
-        warm_up=WARM_UP,
+        ramp_steps=RAMP_STEPS,
     )
 
 
@@ -73,7 +73,7 @@ def train(run: Run[CNNSettings], network: Callable = network, **terms: Callable)
         logits = model.classifier(features)
         j_c = classification_loss(logits, batch.labels, batch.domains)
         j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
-        clock = run.step / s.warm_up if s.warm_up else progress
+        clock = run.step / s.ramp_steps if s.ramp_steps else progress
         alpha = s.alpha * ramp(clock) if s.ramp else s.alpha
         more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
         descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5

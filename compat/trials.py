@@ -44,7 +44,7 @@ class Run(run.Run):
         script = sys.modules.get(name)  # the program may have changed its constants
         script = script if hasattr(script, "settings") else import_module(f"mdat.{name}")
         given = vars(self.args) | {"vectors": WordVectors(getattr(self.args, "embeddings", None))}
-        own = script.settings()
+        own = replace(script.settings(), ramp_steps=0)  # as that release had it
         return replace(own, **{f.name: given[f.name] for f in fields(own) if f.name in given})
 
     def result(self, model: nn.Module) -> Record:
@@ -60,7 +60,7 @@ def constants(script: Mapping[str, Any]) -> Record:
     return {
         name.lower(): value
         for name, value in script.items()
-        if name.isupper() and isinstance(value, int | float | tuple)
+        if name.isupper() and isinstance(value, int | float | tuple) and name != "RAMP_STEPS"
     }
 
 

@@ -47,7 +47,7 @@ RECIPE = "train.py"
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Fixed beforehand, with train_office.py's width and learning rate; the rest is msuda.py's.
 SETTINGS = replace(
-    msuda.settings(), hidden=(256,), learning_rate=1e-3, epochs=4, averaging=False, warm_up=0
+    msuda.settings(), hidden=(256,), learning_rate=1e-3, epochs=4, averaging=False, ramp_steps=0
 )
 Runs = Mapping[tuple[str, ...], paired.Runs]  # by table, features and method
 

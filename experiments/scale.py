@@ -91,8 +91,13 @@ def command(rows: Iterable[Sequence[str]], flags: Sequence[str] | None, scratch:
         words = [sys.executable, train.__file__, "table.csv", "--out", "model", *flags]
     with (scratch / "log").open("w") as log:
         started = time.perf_counter()
+        # Through a shell, as a process's peak memory starts from its parent's.
         child = subprocess.run(
-            words, cwd=scratch, env=os.environ | ONE_THREAD, stdout=log, stderr=log
+            ["sh", "-c", '"$@"; exit $?', "sh", *words],
+            cwd=scratch,
+            env=os.environ | ONE_THREAD,
+            stdout=log,
+            stderr=log,
         )
     found: Record = {"seconds": round(time.perf_counter() - started, 2)}
     if child.returncode and "--text" not in words:

@@ -92,7 +92,7 @@ class Study:
     def settings(self, benchmark: str, method: Method) -> Settings:
         usual = SCRIPTS[benchmark].settings()
         limit = SAMPLE_EPOCHS if self.plan.sample else self.limits.get(benchmark, usual.epochs)
-        own = {"epochs": self.epochs or limit, "averaging": self.averaging, "warm_up": 0}
+        own = {"epochs": self.epochs or limit, "averaging": self.averaging, "ramp_steps": 0}
         return method.over(overridden(usual, own, self.plan))
 
     def folder(self, benchmark: str, method: Method) -> Folder:

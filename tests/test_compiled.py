@@ -161,7 +161,7 @@ def test_a_build_is_kept_and_a_damaged_one_is_never_loaded(tmp_path, monkeypatch
     monkeypatch.setenv("CC", "no-such-compiler")
     assert find_library()._name == str(good)
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
-    monkeypatch.setattr(compiled, "_load", lambda path: pytest.fail(f"loaded {path}"))
+    monkeypatch.setattr("ctypes.CDLL", lambda path: pytest.fail(f"loaded {path}"))
     (tmp_path / "kernels").mkdir()
     whole = good.read_bytes()
     for damaged in (b"", whole[: len(whole) // 2], whole[:4096].ljust(len(whole), b"\0")):

@@ -58,7 +58,8 @@ def test_every_baseline_runs_and_the_other_scripts_reuse_them(tiny, tmp_path, ca
 
 @pytest.mark.slow
 def test_the_studys_mdat_is_the_scripts(small, run_script, tmp_path):
-    (alone,) = run_script(train_amazon, tmp_path / "alone", "--folds", 0, "--epochs", 1)["runs"]
+    flags = "--folds", 0, "--epochs", 1, "--ramp-steps", 0
+    (alone,) = run_script(train_amazon, tmp_path / "alone", *flags)["runs"]
     baselines.main([*QUICK, "--benchmarks", "amazon", "--methods", "mdat", "--out", str(tmp_path)])
     (ours,) = runs(tmp_path / "amazon" / "mdat")
     assert (ours["curves"], ours["domains"]) == (alone["curves"], alone["domains"])

@@ -49,7 +49,7 @@ def test_every_cause_changes_the_run(tiny, tmp_path, capsys, monkeypatch):
 def test_watching_the_test_rows_changes_nothing(small, run_script, tmp_path):
     flags, ledger = ["--folds", "0", "--epochs", "3"], "--sample --benchmarks amazon --causes mdat"
     main([*ledger.split(), *flags, "--out", str(tmp_path)])
-    flags += ["--warm-up", "0"]
+    flags += ["--ramp-steps", "0"]
     (watched,) = runs(tmp_path / "amazon/mdat")
     (script,) = run_script(train_amazon, tmp_path / "script", *flags)["runs"]
     assert script["curves"].items() <= watched["curves"].items()
@@ -75,13 +75,13 @@ def test_the_cause_mdd_clock_is_each_scripts_default(
         assert (script["curves"].items() <= run["curves"].items()) == (cause == "mdd-clock")
 
 
-def test_a_folder_begun_with_no_warm_up_goes_on_so(tiny, run_script, tmp_path, capsys):
-    whole = run_script(train_amazon, tmp_path / "whole", "--folds", 0, 1, "--warm-up", 0)
-    assert "warm_up" not in whole["settings"]  # as in the folders of earlier releases
-    run_script(train_amazon, tmp_path / "cut", "--folds", 0, "--warm-up", 0)
+def test_a_folder_begun_with_no_ramp_steps_goes_on_so(tiny, run_script, tmp_path, capsys):
+    whole = run_script(train_amazon, tmp_path / "whole", "--folds", 0, 1, "--ramp-steps", 0)
+    assert "ramp_steps" not in whole["settings"]  # as in the folders of earlier releases
+    run_script(train_amazon, tmp_path / "cut", "--folds", 0, "--ramp-steps", 0)
     cut = run_script(train_amazon, tmp_path / "cut", "--folds", 1)
     assert [run["curves"] for run in cut["runs"]] == [run["curves"] for run in whole["runs"]]
-    assert "was begun with --warm-up 0" in capsys.readouterr().err
+    assert "was begun with --ramp-steps 0" in capsys.readouterr().err
 
 
 def test_dev_only_scores_no_test_row(tiny, tmp_path, capsys):
@@ -124,7 +124,7 @@ def test_a_cause_is_a_change_from_the_script_with_its_number_of_runs():
     others = {k: [made("x", v)] for k, v in {"bounded": 81, "dense-adam": 77}.items()}
     found = tables.ledger({"amazon": {"mdat": ours} | others, "fdu": {"mdat": [made("x", 70)]}})
     assert [(title, amazon[:5], amazon[-3:], fdu) for title, amazon, fdu in found[1:]] == [
-        ("the script, with `--warm-up 0`", "80.00", "(1)", "70.00 (1)"),
+        ("the script, with `--ramp-steps 0`", "80.00", "(1)", "70.00 (1)"),
         ("J_D bounded, without logarithms", "+1.00", "(1)", "-"),
         ("dense Adam", "-3.00", "(1)", "-"),
         ("no averaging of the weights", "-1.00", "(1)", "-"),

@@ -103,6 +103,7 @@ def test_a_flat_target_gets_predictions_and_stray_files_are_passed_over(office, 
     written = (tmp_path / "out" / "predictions-seed-0.csv").rename(tmp_path / "moved.csv")
     run(tmp_path / "out", "--source", office / "amazon", "--target", flat)
     assert (tmp_path / "out" / "predictions-seed-0.csv").read_bytes() == written.read_bytes()
+    assert load_weights(tmp_path / "out" / "target-seed-0.pt")[1] == sorted(COLOURS)
     with written.open(encoding="utf-8") as file:
         rows = {row["file"]: row["prediction"] for row in csv.DictReader(file)}
     assert rows == {f"{name} é.JPG": name for name in COLOURS}

@@ -32,9 +32,9 @@ from mdat.estimator.weights import load_weights
 from mdat.linear.calibration import factors
 from mdat.linear.features import Vocabulary
 from mdat.linear.fit import LinearLearner
-from mdat.linear.sample import matrix
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.network.learner import task_of
+from mdat.solvers.sample import matrix
 from mdat.table import baseline, scores
 from mdat.table.benchmarks import counts_table
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -14,14 +15,17 @@ from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
 from mdat.linear.fit import LinearLearner
 from mdat.network.settings import NetworkSettings
-from mdat.runs.folder import RECORDED_LATER
 from mdat.runs.report import summarise
 from mdat.runs.results import current
 from mdat.tuned.tuning import Tuning
 
-LINEAR = {k: v for k, v in LinearLearner().settings.items() if k not in RECORDED_LATER}
+LINEAR = LinearLearner().settings
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
-SETTINGS = {pages.tables.SCRIPTS[name]: s.settings().record() for name, s in SCRIPTS.items()}
+# test_ledger.py holds that this schedule is the scripts' own.
+SETTINGS = {
+    pages.tables.SCRIPTS[name]: replace(s.settings(), ramp_steps=0).record() | {"schedule": "mdd"}
+    for name, s in SCRIPTS.items()
+}
 SETTINGS |= dict.fromkeys(("office", "office-dinov2"), train_office.settings())
 SETTINGS |= {
     f"network-{name}": vars(NetworkSettings()) for name in ("amazon", "fdu", "fdu-e5", "msuda")

@@ -17,8 +17,9 @@ import mdat
 import train
 from experiments import first_run, scale
 from mdat.commands.memory import lack_of_memory
-from mdat.linear import jobs, kernel
+from mdat.linear import kernel
 from mdat.linear.settings import Fitting
+from mdat.solvers import jobs
 from mdat.table.table import Table
 
 IN_PARTS = replace(WORDS, fitting=Fitting(part_rows=150))
@@ -101,7 +102,8 @@ def test_the_kernel_scores_as_numpy_does(model, texts, data):
     assert "_kernel" not in vars(pickle.loads(pickle.dumps(model.backend)))
 
 
-def test_with_no_compiler_many_texts_are_scored_by_numpy(monkeypatch):
+def test_with_no_compiler_many_texts_are_scored_by_numpy(monkeypatch, tmp_path):
+    monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     monkeypatch.setenv("CC", "no-such-compiler")
     monkeypatch.setattr(kernel, "_library", kernel._library.__wrapped__)
     model = fit(*MIXED)
@@ -112,7 +114,7 @@ def test_with_no_compiler_many_texts_are_scored_by_numpy(monkeypatch):
 
 def test_a_lack_of_memory_names_the_least_change_that_would_do():
     rows = 20_000
-    texts = [f"{n} {'word ' * 50}" for n in range(rows)]
+    texts = [f"{n} {'word ' * 100}" for n in range(rows)]
     large = Table.of(texts, np.arange(rows) % 2, None, None)
     limits = [10 ** (n / 20) for n in range(240, 160, -1)]
     said = [lack_of_memory(large, baselines=True, jobs=4, limit=limit) for limit in limits]
@@ -135,7 +137,7 @@ def test_the_command_warns_of_memory_before_it_fits(monkeypatch, capsys):
 def test_the_study_of_scale_runs_whole_commands(capsys):
     scale.main(["--sample", "--cases", "small", "mistake"])
     _, small, mistake = capsys.readouterr().out.splitlines()
-    assert int(small.split()[-1]) > 20 and mistake.endswith("-")
+    assert 20 < int(small.split()[-1]) < 400 and mistake.endswith("-")
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ LAYERS = [
     {"review", "estimator"},
     {"tuned", "updates", "explanations"},
     {"linear", "network", "paper", "office"},
-    {"model"},
+    {"model", "solvers"},
     {"table"},
     {"runs", "files", "margins", "flags"},
     {"pretrained"},

@@ -44,7 +44,8 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
 
     def steps(run, size, model, auxiliary, *_):
         parts.update(model=model, auxiliary=auxiliary)
-        yield 0.1, next(data.Batches(run.dataset, size, 0, run.device)(range(1)))
+        run.step = 1000
+        yield 0.5, next(data.Batches(run.dataset, size, 0, run.device)(range(1)))
         raise StopAsyncIteration  # any exception that the script does not handle
 
     def watch(name, mover, other, objective):
@@ -64,7 +65,7 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
 
     keep(function)
     keep("classification_loss")
-    weight = 0.5 * 0.046211716  # alpha, times the ramp a tenth of the way in
+    weight = 0.5 * 0.046211716  # alpha, times the ramp after 1,000 steps
     watch(
         "descend",
         "model",

@@ -29,7 +29,7 @@ MOVED = {
     "recipe.fit": [
         "linear.fit",
         "format2.linear: Fitted fit solve",
-        "linear.sample: matrix",
+        "solvers.sample: matrix",
         "table.table: COLUMNS ONLY_DOMAIN",
     ],
     "recipe.folds": ["linear.folds"],

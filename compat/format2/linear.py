@@ -10,15 +10,15 @@ from mdat.format2 import StandsFor
 from mdat.linear import adapt as adapting
 from mdat.linear import blended, experts, gains, new_domains
 from mdat.linear import fit as fitting
-from mdat.linear import sample as today
 from mdat.linear.blend import Blend
 from mdat.linear.calibration import factors
 from mdat.linear.fit import LinearLearner
-from mdat.linear.sample import ENCODED, NGRAMS
 from mdat.linear.scorer import probabilities
 from mdat.linear.settings import DEFAULT, Machine, Recipe
 from mdat.model.learner import Context
 from mdat.model.model import Model, Training
+from mdat.solvers import sample as today
+from mdat.solvers.sample import ENCODED, NGRAMS
 from mdat.table.table import Table
 
 today.Sample.encoded = property(lambda s: s.features.get(ENCODED, np.zeros((len(s), 0), "f")))

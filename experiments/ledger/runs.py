@@ -52,7 +52,7 @@ class Watched(Run):
 
 
 class Ledger(Study):
-    """The scripts with `--warm-up 0`, for all their epochs. `mdd-clock` gives their default."""
+    """The scripts with `--ramp-steps 0`, for all their epochs. `mdd-clock` gives their default."""
 
     patience, averaging, keeps_features, limits = None, True, False, {}
 

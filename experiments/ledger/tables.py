@@ -62,7 +62,7 @@ def _changes(runs: Mapping[str, Runs]) -> dict[str, str]:
             pairs["then, each domain's best epoch on test †"] = each, once
     cells = {title: f"{change(*pair)} ({len(pair[0])})" for title, pair in pairs.items()}
     return {
-        "the script, with `--warm-up 0`": f"{fmean(map(score, ours)):.2f} ({len(ours)})"
+        "the script, with `--ramp-steps 0`": f"{fmean(map(score, ours)):.2f} ({len(ours)})"
     } | cells
 
 
@@ -79,7 +79,7 @@ def choices(columns: Mapping[str, tuple[Mapping[str, Runs], str]]) -> list[list[
 
     causes = dict.fromkeys(method.name for own in CAUSES.values() for method in own)
     titles = {
-        OURS.name: "the script, with `--warm-up 0`",
+        OURS.name: "the script, with `--ramp-steps 0`",
         "unaveraged": "no averaging of the weights",
     }
     titles |= {name: TITLES[name] for name in causes if name not in ("other-folds", "all-rows")}

@@ -112,9 +112,9 @@ def _settings(name: str, script: S, args: Namespace, plan: Plan) -> S:
         return overridden(script, vars(args) | {"epochs": args.epochs or script.epochs}, plan)
     stored = stored_settings(plan.out) or {}
     begun = stored.get("experiment") in (name, f"{name} table")
-    if begun and script.warm_up and "warm_up" not in stored and "warm_up" not in args:
-        notice(f"{plan.out} was begun with --warm-up 0, so this run has it too.")
-        script = replace(script, warm_up=0)
+    if begun and script.ramp_steps and "ramp_steps" not in stored and "ramp_steps" not in args:
+        notice(f"{plan.out} was begun with --ramp-steps 0, so this run has it too.")
+        script = replace(script, ramp_steps=0)
     unaveraged = begun and "averaging" not in stored
     epochs = SAMPLE_EPOCHS if args.sample else script.epochs
     if name == "msuda" and (args.table or (unaveraged and stored.get("epochs") == LONG_ADAPTATION)):

@@ -15,11 +15,11 @@ from mdat.estimator.checks import warn_of_table
 from mdat.estimator.loaded import ModelMethods
 from mdat.files.columns import Layout
 from mdat.linear.fit import LinearLearner
-from mdat.linear.jobs import workers
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.learner import Context, Learner
 from mdat.model.model import Model, Training
 from mdat.names import Value
+from mdat.solvers.jobs import workers
 from mdat.table.frames import read_rows, training_rows
 from mdat.table.scores import against_commonest
 from mdat.table.table import Table

@@ -12,9 +12,9 @@ import numpy as np
 
 from mdat.linear.backend import LinearBackend
 from mdat.linear.features import Vocabulary
-from mdat.linear.sample import matrix
 from mdat.linear.settings import Recipe
 from mdat.model.model import Model
+from mdat.solvers.sample import matrix
 from mdat.table.copies import text_hash
 from mdat.table.splits import text_numbers
 

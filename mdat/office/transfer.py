@@ -156,7 +156,7 @@ def run_transfers(
     for seed in plan.seeds:
         file = plan.out / f"predictions-seed-{seed}.csv"
         if not file.exists():
-            file = plan.out / f"{OWN_TASK}-seed-{seed}.pt"
-            model, _ = restore_network(file, {ImageModel.kind: ImageModel}.get)
+            weights = plan.out / f"{OWN_TASK}-seed-{seed}.pt"
+            model, _ = restore_network(weights, {ImageModel.kind: ImageModel}.get)
             tasks.write_predictions(model.to(tasks.device), file)
         print(f"The target's predictions are in {file}")

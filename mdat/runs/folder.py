@@ -126,6 +126,10 @@ class Folder:
         self.settings |= {k: v for k, v in content["settings"].items() if k in self.free}
         for name in RECORDED_LATER - content["settings"].keys():
             self.settings.pop(name, None)
+        for machine in {"shared", "private"} & self.settings.keys():
+            own, kept = self.settings[machine], content["settings"].get(machine)
+            if isinstance(own, dict) and isinstance(kept, dict) and "rivals" not in kept:
+                own.pop("rivals", None)  # which that release did not record either
         stored, now = current(content["settings"]), current(self.settings)
         if (other := stored.get("experiment")) != now.get("experiment"):
             raise UserError(

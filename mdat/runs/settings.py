@@ -23,11 +23,11 @@ class Settings:
     ramp: bool = True
     discrepancy: str = "paper"
     averaging: bool = field(default=False, kw_only=True)  # keep the running average of the weights
-    warm_up: int = field(default=0, kw_only=True)  # the ramp's steps; 0 for the whole training
+    ramp_steps: int = field(default=0, kw_only=True)  # the ramp's steps; 0 for the whole training
 
     def record(self) -> Record:
         """As results.json holds them. A folder refuses runs with any others."""
-        later = "averaging", "warm_up"  # released folders have neither
+        later = "averaging", "ramp_steps"  # released folders have neither
         return {name: value for name, value in vars(self).items() if value or name not in later}
 
 
@@ -67,7 +67,7 @@ class EncoderSettings(Settings):
         assert encoder
         common = {each.name: getattr(script, each.name) for each in fields(Settings)}
         common |= {"learning_rate": network.HEAD_RATE, "dropout": network.DROPOUT}
-        common |= {"epochs": network.PASSES, "averaging": False, "warm_up": 0}
+        common |= {"epochs": network.PASSES, "averaging": False, "ramp_steps": 0}
         return EncoderSettings(
             **common,
             encoder=name,

@@ -7,8 +7,8 @@ from mdat.linear.blended import Blended, fit_sum
 from mdat.linear.calibration import NEVER, UNCALIBRATED, factors, learn_calibration
 from mdat.linear.experts import expert_names
 from mdat.linear.folds import assign_folds, fold_scores
-from mdat.linear.sample import Sample
 from mdat.linear.settings import Recipe
+from mdat.solvers.sample import Sample
 from mdat.updates.correct import open_classes
 
 

@@ -14,8 +14,8 @@ from scipy.special import log_softmax, softmax
 
 from mdat.linear.blended import Blended
 from mdat.linear.calibration import NEVER
-from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import DEFAULT, Updating
+from mdat.solvers.sample import NGRAMS, Expert, Sample
 
 
 class Earlier(NamedTuple):

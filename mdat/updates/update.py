@@ -14,11 +14,11 @@ from mdat.errors import UserError
 from mdat.linear.backend import LinearBackend, linear_backend
 from mdat.linear.features import Vocabulary
 from mdat.linear.packing import compact, unpack
-from mdat.linear.sample import ENCODED, NGRAMS, Sample, matrix
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.learner import ALONE, Context
 from mdat.model.model import Model
 from mdat.names import UNLABELLED, Value, key_among
+from mdat.solvers.sample import ENCODED, NGRAMS, Sample, matrix
 from mdat.table.copies import merge_copies, row_hashes
 from mdat.table.table import Table
 from mdat.updates.added_domain import add_domain

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mdat.linear.features import Vocabulary
-from mdat.linear.settings import Fitting
+from mdat.solvers.settings import Fitting
 
 NGRAMS, ENCODED = "ngrams", "encoded"
 DENSE = 1 << 24  # the most values that are made dense at once
@@ -21,7 +20,7 @@ Blocks = dict[str, Any]  # NGRAMS, a sparse matrix; and with an encoder ENCODED,
 class Unread:
     """Stands for the n-grams' matrix of a large table, which is ten times the size of its texts."""
 
-    vocabulary: Vocabulary
+    vocabulary: Any  # which has a length, and `entries(texts)`
     texts: np.ndarray
 
     @property

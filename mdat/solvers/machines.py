@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mdat.linear.jobs import spread
-from mdat.linear.sample import NGRAMS, Expert, Sample, product, renumber, with_values
-from mdat.linear.settings import DEFAULT, Fitting, Machine
+from mdat.solvers.jobs import spread
+from mdat.solvers.sample import NGRAMS, Expert, Sample, product, renumber, with_values
+from mdat.solvers.settings import Fitting, Machine
 from mdat.table import baseline
 
 # LIBLINEAR has one random generator for a process, whose threads may be joblib's or Dask's.
 ONE_AT_A_TIME = threading.Lock()
+USUAL = Fitting()
 Solved = tuple[sparse.csr_array, np.ndarray]  # (classes, n-grams) weights, and the biases
 
 
@@ -51,7 +52,7 @@ class Contests(NamedTuple):
 
 
 def support_vectors(
-    sample: Sample, bayes: Expert, machine: Machine, seed: int, fitting: Fitting = DEFAULT.fitting
+    sample: Sample, bayes: Expert, machine: Machine, seed: int, fitting: Fitting = USUAL
 ) -> Expert:
     """A machine for each class, with all classes of equal weight.
 

@@ -1,0 +1,1 @@
+"""Rows as matrices, and the support vector machines that are fitted to them."""
