@@ -34,9 +34,9 @@ PHASES: dict[str, Callable] = {
 
 def measure(flags: Sequence[str]) -> dict[str, float]:
     """Each phase's seconds."""
-    with tempfile.TemporaryDirectory() as out, redirect_stdout(sys.stderr):
-        with cProfile.Profile() as profile:
-            train_fdu.main([*flags, "--out", out])
+    profile = cProfile.Profile()
+    with tempfile.TemporaryDirectory() as out, redirect_stdout(sys.stderr), profile:
+        train_fdu.main([*flags, "--out", out])
     calls = profile.getstats()
     spent = {call.code: call.totaltime for call in calls}
     found = {title: spent.get(phase.__code__, 0.0) for title, phase in PHASES.items()}

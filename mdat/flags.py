@@ -50,7 +50,7 @@ class TrainingParser(Parser):
         add("--lr", dest="learning_rate", type=number(float, 1e-12), **own)
         add("--batch-size", type=number(int, 1), **own)
         text = "the steps over which alpha rises (default: 10000), or 0 for the whole training"
-        add("--ramp-steps", type=number(int, 0), metavar="STEPS", **own | {"help": text})
+        add("--ramp-steps", type=number(int, 0), default=argparse.SUPPRESS, metavar="N", help=text)
         add("--no-ramp", dest="ramp", action="store_false", help="full alpha from the first step")
         text = "keep an epoch's last weights, not the running average of the weights"
         off: dict = {"action": "store_false", "default": argparse.SUPPRESS}
