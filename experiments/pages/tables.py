@@ -78,8 +78,9 @@ def ledgers() -> Lines:
 
 
 def joint_runs() -> Lines:
+    found = {benchmark: causes(f"ledger/{benchmark}") for benchmark in JOINT}
     return joint(
-        {b: {m.name: load(f"ledger/{b}/{m.name}")["runs"] for m in JOINT[b]} for b in PAPER},
+        {b: {m.name: own[m.name] for m in JOINT[b] if m.name in own} for b, own in found.items()},
         cite=True,
     )
 
