@@ -66,7 +66,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     add("--overwrite", action="store_true", help="replace the model in --out, once trained")
     added = "add the rows to this saved model, which needs none of its earlier rows"
     add("--from", dest="source", type=path, metavar="DIR", help=added)
-    add("--as-domain", metavar="NAME", help="with --from: the domain of every row")
+    named = "the domain of files with no domain column; with --from, of every row"
+    add("--as-domain", metavar="NAME", help=named)
     add("--no-adapt", action="store_true", help="never self-train on unlabelled rows")
     add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
     folded = "score every labelled row, in K folds, in place of a held-out tenth"

@@ -105,7 +105,14 @@ def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     again = "model cars.csv --next 5 --out to_label.csv".split()
     assert "may hold labels" in refusal(predict.main, *again)
     assert "no row has a label" in refusal(train.main, "to_label.csv", "--from", "model")
-    assert "only for --from" in refusal(train.main, "some.csv", "--as-domain", "x")
+    assert "only for your own files" in refusal(train.main, "--sample", "--as-domain", "x")
+
+
+def test_training_again_puts_the_labels_in_the_named_domain():
+    write("old.csv", ("text", "label", "domain"), *OLD)
+    write("to_label.csv", ("text", "label"), *(row[:2] for row in CARS[:40]))
+    run("train.py old.csv cars.csv to_label.csv --as-domain cars --no-baselines --out all")
+    assert {*mdat.load("all").model_.domains} == {"cars", *(row[2] for row in OLD)}
 
 
 @given(

@@ -16,6 +16,7 @@ from mdat.model.learner import Context, Learner, Outcome, Trained
 from mdat.runs.results import Record, write
 from mdat.runs.trials import Plan
 from mdat.table import baseline, scores
+from mdat.table.copies import scored_once
 from mdat.table.reading import Sources, digest, read_and_split
 from mdat.table.splits import Round
 from mdat.table.table import Table
@@ -57,10 +58,13 @@ def run_table(
     settings = {"experiment": "train", **learner.settings, "seed": seed, "sample": plan.sample}
     settings |= {"data_hash": digest(table), "encoder": encoder and encoder.fingerprint()}
     split = "dev" if plan.dev_only else "test"
-    rows = getattr(table.splits, split)
+    rows = _scored(table, split)
+    if plan.dev_only or not table.given_test:  # a test file is scored as it is
+        table, count = scored_once(table, split), len(rows)
+        if copies := count - len(rows := _scored(table, split)):
+            print(f"Scoring {len(rows)} different rows, and not their {copies} copies.")
     if table.rounds:
         settings["cross_validate"], split = len(table.rounds), "cross-validated"
-        rows = np.concatenate([each.scored for each in table.rounds])
     truth, domains, names = table.label_of[rows], table.domain_of[rows], table.all_domains
 
     with out_folder(out, settings, options.overwrite) as folder:
@@ -83,9 +87,17 @@ def run_table(
             results["peak_memory_mb"] = machine.peak_memory_mb()
             write(out / SAVING, settings, results)
             finish_saving(out)
-    _print_scores(results, names, plan.sample)
+    folds_help = not table.rounds and trained.model.backend.kind != "tuned"
+    cure = "see --cross-validate" if folds_help else "label more"
+    _print_scores(results, names, plan.sample, cure)
     _print_trust(table, trained, rows)
     return Outcome(table, trained, rows, peers, results)
+
+
+def _scored(table: Table, split: str) -> np.ndarray:
+    if table.rounds:
+        return np.concatenate([each.scored for each in table.rounds])
+    return getattr(table.splits, split)
 
 
 def _peers(table: Table, rounds: list[Round]) -> dict[str, np.ndarray]:
@@ -102,7 +114,7 @@ def _peers(table: Table, rounds: list[Round]) -> dict[str, np.ndarray]:
         return {}
 
 
-def _print_scores(results: Record, names: list[str], sample: bool) -> None:
+def _print_scores(results: Record, names: list[str], sample: bool, cure: str) -> None:
     heading = f"Percent on the {results['split']} rows"
     if sample:
         heading += " of the generated sample"
@@ -111,6 +123,8 @@ def _print_scores(results: Record, names: list[str], sample: bool) -> None:
     print(f"{heading}\n{scores.table(results, names)}")
     if "baselines" in results:
         print(scores.verdict(results))
+    if (rows := results["all_rows"]["rows"]) < scores.FEW_ROWS:
+        print(f"{rows} scored rows are too few to rely on: {cure}.")
 
 
 def _print_trust(table: Table, trained: Trained, scored: np.ndarray) -> None:

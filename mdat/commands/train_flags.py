@@ -39,10 +39,8 @@ def check_flags(parser: Parser, args: Namespace) -> None:
     for flag in others.split() if args.source else ():
         if getattr(args, flag, None) != parser.get_default(flag):
             parser.error(f"--{flag.replace('_', '-')} does not go with --from")
-    if getattr(args, "as_domain", None) is not None and not (
-        args.source and args.as_domain.strip()
-    ):
-        parser.error("--as-domain takes a name, and is only for --from")
+    if getattr(args, "as_domain", None) is not None and not (args.files and args.as_domain.strip()):
+        parser.error("--as-domain takes a name, and is only for your own files")
     if args.benchmark and args.files:
         parser.error("give the files to train on, or --benchmark, but not both")
     for flag, benchmarks in uses.items():
@@ -85,7 +83,8 @@ def begun_as_network(out: Path | None) -> bool:
 
 def tables_from(args: Namespace) -> Sources:
     folds = getattr(args, "cross_validate", 0)  # which the released Corpus's arguments lack
-    return Sources(() if args.sample else args.files, layout_from(args), args.test, folds)
+    files, domain = () if args.sample else args.files, getattr(args, "as_domain", None)
+    return Sources(files, layout_from(args), args.test, folds, domain)
 
 
 def choice_from(args: Namespace) -> "Benchmark":

@@ -153,7 +153,7 @@ class Loaded(ModelMethods):
         )
 
     def __repr__(self) -> str:
-        return f"<mdat model: {len(self.classes_)} classes, {len(self.domains_)} domains>"
+        return f"<mdat model: {len(self.classes_)} classes, {len(self.domains_)} domain(s)>"
 
 
 def load(folder: str | Path, device: "str | torch.device" = "cpu") -> Loaded:

@@ -16,6 +16,8 @@ BLOCK = 1 << 16  # values of a sparse gradient updated at once, so that they sta
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     """One step down `loss`. No parameter outside `optimizer` gets a gradient, nor a frozen one."""
+    if loss.numel() != 1:
+        raise ValueError(f"a loss is one number, not {tuple(loss.shape)}: take a term's mean")
     groups = optimizer.param_groups
     parameters = [p for group in groups for p in group["params"] if p.requires_grad]
     gradients = torch.autograd.grad(loss, parameters, allow_unused=True)

@@ -129,7 +129,7 @@ def stray_classes(
     if under:
         which = "All of these" if under == sum(map(len, rows.values())) else f"{under} of these"
         return f"{said} {which} rows sit right under the header: delete any that are a part of it."
-    return f"{said} If they are slips, mend their labels."
+    return f"{said} If they are slips, mend their labels; if they are rare, all is well."
 
 
 def near_names(names: Sequence[Value], role: str) -> str | None:

@@ -120,10 +120,10 @@ class Examples:
         """The columns read so far, as a model keeps them: --no-domain is remembered too."""
         return self.columns | ({"domain": ""} if layout.columns.get("domain") == "" else {})
 
-    def read_test(self, path: Path, layout: Layout) -> None:
+    def read_test(self, path: Path, layout: Layout, domain: str | None = None) -> None:
         """Add a test file's rows, from the columns that the training files had."""
         start, names = len(self.texts), self.domain_names.usual()
-        domain = str(names[0]) if len(names) == 1 else stem(path)
+        domain = domain or (str(names[0]) if len(names) == 1 else stem(path))
         table = self.read(path, replace(layout, trained=self.remembered(layout)), domain)
         table.require("label")
         if set(self.labels[start:]) == {UNLABELLED}:
@@ -208,8 +208,8 @@ def _over_limit(path: Path, limit: str) -> UserError:
     return UserError(f"{path}: over the limit of {limit} for training; train on a sample of them")
 
 
-def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
-    """The training files. One with no domain column is a domain, named after the file.
+def read_examples(paths: Sequence[Path], layout: Layout, domain: str | None = None) -> Examples:
+    """The training files. One with no domain column is in `domain`, or else named after the file.
 
     If the files are named after their labels, the domain is named after their folder.
     """
@@ -224,7 +224,7 @@ def read_examples(paths: Sequence[Path], layout: Layout) -> Examples:
             name = f"{folder}-{path.name}"
         else:
             name = stem(path)
-        table = examples.read(path, layout, name)
+        table = examples.read(path, layout, domain or name)
     for role in ("label", "domain") if layout.columns.get("domain") else ("label",):
         if role not in examples.columns:  # some of the files may lack it, but not all
             table.require(role)

@@ -40,8 +40,10 @@ def obstacle(unlabelled: int, labelled: float, recipe: Recipe) -> str:
         return "it is turned off"
     if unlabelled < recipe.adapting.fewest:
         return f"there are fewer than {recipe.adapting.fewest} in a domain"
-    if labelled > min(recipe.adapting.enough, unlabelled / 2):
+    if labelled > recipe.adapting.enough:
         return "the domain has too many labelled rows for guesses to improve on"
+    if labelled > unlabelled / 2:
+        return "the domain has too many labelled rows for so few guesses: it takes two for each"
     return ""
 
 

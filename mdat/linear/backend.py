@@ -85,8 +85,8 @@ class LinearBackend:
 def linear_backend(model: Model, purpose: str) -> LinearBackend:
     if model.backend.kind == "tuned":
         raise UserError(
-            f"only a linear model can {purpose}, and this one has a tuned encoder: train again "
-            "on all the rows, or without --fine-tune"
+            f"only a linear model can {purpose}, and this one has a tuned encoder: train on "
+            "all the rows without --fine-tune"
         )
     if not isinstance(model.backend, LinearBackend):
         raise UserError(

@@ -26,9 +26,9 @@ def expectations(expected: Mapping[str, Expectation], notes: Sequence[str]) -> S
         None if first.beats_commonest_class else tag("p", "callout", weak),
         table(["Domain", "Expected accuracy", "Likely range", "Commonest class"], lines, "rnnn"),
         note(
-            f"The scores above do not hold for these. {first.hidden_domains} labelled domains had "
-            "their labels hidden in turn, and nine such domains in ten should fall in the range. "
-            "One that is unlike them all may not."
+            f"The scores above do not hold for these. The estimate comes from hiding the labels of "
+            f"{first.hidden_domains} domains in turn. A new domain should fall in the range 90% of "
+            "the time, unless it is unlike them all."
         ),
         map(note, notes),
     )

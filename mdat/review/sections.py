@@ -67,7 +67,7 @@ def scores(answers: Answers, baselines: Baselines | None) -> Section:
         found[name] = {"accuracy": accuracy, "macro_f1": measures.spread(draws[1])}
     body = [tag("div", "pair", (_card(score, found, answers, baselines) for score in SCORES))]
     if (rows := len(answers.truth)) < FEW_ROWS:
-        cure = "Label more, or train with --cross-validate 5, which scores every labelled row."
+        cure = "Label more. If only a tenth was scored, --cross-validate 5 scores every row."
         body.append(tag("p", "callout", f"Only {counted(rows, 'row')} stand behind these. {cure}"))
     body.append(_terms(baselines))
     if np.ptp(answers.domain):

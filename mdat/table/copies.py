@@ -1,6 +1,7 @@
 """Rows that repeat one another. A copy is no new evidence, so a text counts once in its domain."""
 
 import hashlib
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,20 @@ def merge_copies(table: Table, rows: np.ndarray) -> Distinct:
     weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
     weights = np.bincount(places, weights) / np.bincount(group)[group[firsts]]
     return Distinct(rows[firsts], weights, texts[firsts], places)
+
+
+def scored_once(table: Table, split: str) -> Table:
+    """With only the first of equal rows in `split`, or in each round. The others are set aside."""
+
+    def firsts(rows: np.ndarray) -> np.ndarray:
+        return merge_copies(table, rows).rows if len(rows) else rows
+
+    if table.rounds:
+        return replace(table, rounds=[r._replace(scored=firsts(r.scored)) for r in table.rounds])
+    rows = getattr(table.splits, split)
+    kept = firsts(rows)
+    unused = np.union1d(table.splits.unused, np.setdiff1d(rows, kept))
+    return replace(table, splits=replace(table.splits, **{split: kept}, unused=unused))
 
 
 def text_hash(text: str) -> int:

@@ -26,13 +26,14 @@ class Sources:
     layout: Layout
     test: Path | None = None
     folds: int = 0  # of a cross-validation, which then stands in for the held-out rows
+    domain: str | None = None  # of the files that have no domain column
 
 
 def read_table(sources: Sources, say: Say) -> Table:
     """With no row held out yet, but a test file's."""
-    layout = sources.layout
-    examples = read_examples(sources.files, layout) if sources.files else sample_examples()
-    add_test = partial(examples.read_test, sources.test, layout) if sources.test else None
+    files, layout, domain = sources.files, sources.layout, sources.domain
+    examples = read_examples(files, layout, domain) if files else sample_examples()
+    add_test = partial(examples.read_test, sources.test, layout, domain) if sources.test else None
     return table_of(examples, sources, say, add_test)
 
 

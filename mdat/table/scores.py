@@ -199,6 +199,4 @@ def verdict(results: dict[str, Any]) -> str:
         else:
             outcome = f"the baseline beats mdat by {-gap:.2f}"
         lines.append(f"In {SCORES[score]}, {outcome} (that baseline: {peer}).")
-    if (rows := results["all_rows"]["rows"]) < FEW_ROWS:
-        lines.append(f"{rows} scored rows are too few to rely on: see --cross-validate.")
     return "\n".join(lines)
