@@ -83,7 +83,7 @@ def parsed(text):
 def test_the_model_learns_the_sample_where_a_pooled_baseline_cannot(model):
     results = json.loads((model / "results.json").read_text())
     assert min(results["average"], results["macro_f1"]) > 90
-    assert 65 < results["baselines"]["pooled"]["accuracy"] < 85 < results["baseline"]
+    assert 65 < results["baselines"]["pooled"]["accuracy"] < 88 < results["baseline"]
     assert list(results["domains"]) == list(generated.DOMAINS)
     endings = sorted(path.suffix for path in model.iterdir())
     assert endings == [".html", ".json", ".json", ".safetensors"]

@@ -163,7 +163,7 @@ class Model:
                 f"features alone. Trained on: {some_of(self.domains)}."
             )
             if expected := self.new_domains.get(NEVER_SEEN):
-                cure = "For rows of the trained domains, name theirs, or none (in predict.py, --no-domain)."
+                cure = "For rows of trained domains, name theirs, or none (predict.py --no-domain)."
                 notice(f"{expected.describe(NEVER_SEEN)} {cure}")
 
     def probabilities(
