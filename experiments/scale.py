@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import train
-from experiments import public_tables
+from experiments import competitors, public_tables
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import UserError, notice, one_line_errors
@@ -31,15 +32,6 @@ from mdat.runs.trials import Experiment, run_trials
 WORDS, VOCABULARY = 12, 50_000
 BARE = "--no-baselines", "--no-report"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-PIPELINES = f"""
-import csv, sys, numpy as np
-sys.path.append({str(Path(train.__file__).parent)!r})
-from mdat.table.baseline import peer_predictions
-known, new = ([*csv.reader(open(n, encoding="utf-8"))][1:] for n in ("table.csv", "test.csv"))
-texts, *names = zip(*known, *new)
-labels, domains = (np.unique(each, return_inverse=True)[1] for each in names)
-peer_predictions(texts, labels, domains, *np.split(np.arange(len(texts)), [len(known)]))
-"""
 
 
 class Case(NamedTuple):
@@ -58,11 +50,10 @@ CASES = {
     "mistake": Case("a wrong column name, until the error", 5000, flags=("--text", "none")),
     "large": Case("200,000 rows, 2 classes, 4 domains", 200_000),
     "jobs": Case("the same with `--jobs 2`", 200_000, flags=(*BARE, "--jobs", "2")),
-    "defaults": Case("the same with baselines and report", 200_000, flags=()),
     "million": Case("1,000,000 rows, 2 classes, 4 domains", 1_000_000),
     "clinc": Case("CLINC150"),
-    "clinc-jobs": Case("the same with `--jobs 2`", flags=(*BARE, "--jobs", "2")),
-    "pipelines": Case("the same, by the four scikit-learn baselines alone"),
+    "clinc-defaults": Case("the same with baselines and report", flags=()),
+    "pipelines": Case("the same, only fitting four scikit-learn pipelines"),
 }
 
 
@@ -82,13 +73,11 @@ def generate(case: Case, rows: int) -> Iterable[tuple[str, str, str]]:
         yield " ".join(text), f"class {label}", f"domain {domain}"
 
 
-def command(rows: Iterable[Sequence[str]], flags: Sequence[str] | None, scratch: Path) -> Record:
-    """Times `train.py` with these flags; or with None, the baselines."""
+def command(rows: Iterable[Sequence[str]], flags: Sequence[str], scratch: Path) -> Record:
+    """Times `train.py` with these flags."""
     with (scratch / "table.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label", "domain"), *rows])
-    words = [sys.executable, "-c", PIPELINES]
-    if flags is not None:
-        words = [sys.executable, train.__file__, "table.csv", "--out", "model", *flags]
+    words = [sys.executable, train.__file__, "table.csv", "--out", "model", *flags]
     with (scratch / "log").open("w") as log:
         started = time.perf_counter()
         # Through a shell, as a process's peak memory starts from its parent's.
@@ -102,7 +91,7 @@ def command(rows: Iterable[Sequence[str]], flags: Sequence[str] | None, scratch:
     found: Record = {"seconds": round(time.perf_counter() - started, 2)}
     if child.returncode and "--text" not in words:
         raise UserError((scratch / "log").read_text().splitlines()[-1])
-    if flags is None or child.returncode:
+    if child.returncode:
         return found
     results = json.loads((scratch / "model/results.json").read_bytes())
     return found | {"accuracy": results["average"], "megabytes": results["peak_memory_mb"]}
@@ -115,13 +104,18 @@ def measure(name: str, data: Path | None) -> Record:
         if case.rows:
             rows = generate(case, case.rows if data else case.rows // 50)
             return command(rows, case.flags, Path(scratch))
+        if name == "pipelines":
+            table, started = public_tables.load("clinc", data), time.perf_counter()
+            with threadpool_limits(1):
+                for pipeline in competitors.PIPELINES.values():
+                    pipeline(table, Path(scratch))
+            return {"seconds": round(time.perf_counter() - started, 2)}
         published = public_tables.rows_of("clinc", data)
         with Path(scratch, "test.csv").open("w", encoding="utf-8", newline="") as file:
             tested = (row[:3] for row in published if row[3])
             csv.writer(file).writerows([("text", "label", "domain"), *tested])
         trained = (row[:3] for row in published if not row[3])
-        flags = [*case.flags, "--test", "test.csv"]
-        return command(trained, None if name == "pipelines" else flags, Path(scratch))
+        return command(trained, [*case.flags, "--test", "test.csv"], Path(scratch))
 
 
 def table_of(runs: Sequence[Record]) -> list[list[str]]:
