@@ -17,7 +17,7 @@ import mdat
 import train
 from experiments import first_run, scale
 from mdat.commands.memory import lack_of_memory
-from mdat.linear import kernel
+from mdat.linear import features, kernel
 from mdat.linear.settings import Fitting
 from mdat.solvers import jobs
 from mdat.table.table import Table
@@ -41,6 +41,14 @@ def test_a_table_in_parts_is_as_accurate_as_a_whole_one():
     assert not np.allclose(whole.predict(*test[::2])[1], parted.predict(*test[::2])[1])
     assert accuracy(parted, test) > accuracy(whole, test) - 1.5 > 90
     assert parted.training.held_out.shape == (800, 2)
+
+
+def test_a_vocabulary_counted_in_pieces_is_the_same(monkeypatch):
+    texts = [*MIXED[0], "long " * 500]
+    whole = features.Vocabulary.fit(texts, WORDS).arrays()
+    for size in (10, 1000):  # the first leaves some pieces empty
+        monkeypatch.setattr(features, "PIECE", size)
+        np.testing.assert_equal(features.Vocabulary.fit(texts, WORDS).arrays(), whole)
 
 
 def test_parts_lose_no_rare_class_and_no_small_domain():

@@ -1,13 +1,17 @@
 """Texts as weighted n-gram counts. Needs only numpy."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdat.corpora.hashing import CHARACTERS, SHAPE_SHIFT, batches, ngrams
 from mdat.linear.settings import Recipe
+
+PIECE = 2_000_000  # characters whose n-grams one task counts
 
 
 class Entries(NamedTuple):
@@ -36,8 +40,11 @@ class Vocabulary:
     texts: float = 0
 
     @staticmethod
-    def fit(texts: Sequence[str], recipe: Recipe) -> "Vocabulary":
-        """The n-grams that the most texts hold, each scaled by its shape and its idf."""
+    def fit(texts: Sequence[str], recipe: Recipe, spread: Callable | None = None) -> "Vocabulary":
+        """The n-grams that the most texts hold, each scaled by its shape and its idf.
+
+        `spread` runs tasks and gives their results, as `jobs.spread` does.
+        """
         lengths = np.array([len(text) for text in texts], np.int64)
         order = np.random.RandomState(0).permutation(len(texts))
         most = recipe.fitting.vocabulary_characters
@@ -45,8 +52,11 @@ class Vocabulary:
         shapes = np.array(recipe.shapes, np.float32)
         if np.median(lengths) > recipe.long_text:
             shapes[CHARACTERS] = 0
-        found = [_count(b, shapes)[1] for b in batches(texts[row] for row in sample)]
-        hashes, frequency = np.unique(np.concatenate(found), return_counts=True)
+        pieces = np.array_split(sample, lengths[sample].sum() // PIECE + 1)
+        tasks = (partial(_holders, [texts[row] for row in rows], shapes) for rows in pieces)
+        found, counts = zip(*(spread(tasks) if spread else map(call, tasks)), strict=True)
+        hashes, places = np.unique(np.concatenate(found), return_inverse=True)
+        frequency = np.bincount(places, np.concatenate(counts)).astype(np.int64)
         common = np.flatnonzero((frequency > 1) | (hashes >> SHAPE_SHIFT != CHARACTERS))
         # Among equally common n-grams, the low bits of the hash choose without favouring a shape.
         ranks = np.lexsort((hashes[common] & np.uint32(0xFFFF), -frequency[common]))
@@ -144,3 +154,9 @@ def _count(batch: list[str], shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray
     pairs, counts = np.unique(pairs, return_counts=True)
     rows = pairs.astype(np.uint32).astype(np.int64)
     return rows, (pairs >> np.uint64(32)).astype(np.uint32), counts
+
+
+def _holders(texts: list[str], shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The n-grams' hashes, and how many texts hold each."""
+    found = [_count(batch, shapes)[1] for batch in batches(texts)]
+    return np.unique(np.concatenate([np.zeros(0, np.uint32), *found]), return_counts=True)

@@ -29,6 +29,7 @@ from mdat.model.expectation import NEVER_SEEN, Expectation
 from mdat.model.learner import ALONE, Context, Progress
 from mdat.model.model import DomainGains, Model, Training
 from mdat.names import UNLABELLED, normalise
+from mdat.solvers.jobs import spread
 from mdat.solvers.sample import ENCODED, NGRAMS, Sample, Unread
 from mdat.table.copies import Distinct, merge_copies
 from mdat.table.table import Table
@@ -191,7 +192,7 @@ def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict
     if not isinstance(inputs, list):
         scales = CountScales.fit(inputs, recipe)
         return scales, {NGRAMS: scales.weigh(inputs)}
-    vocabulary = Vocabulary.fit(inputs, recipe)
+    vocabulary = Vocabulary.fit(inputs, recipe, spread)
     if not any(map(normalise, inputs)) or not len(vocabulary):
         raise UserError("the texts hold no words")
     features: dict[str, Any] = {NGRAMS: Unread(vocabulary, np.array(inputs, object))}
