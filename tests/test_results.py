@@ -14,12 +14,13 @@ import train_office
 from experiments import ablation, baselines, pages, sensitivity
 from experiments.study import Study, StudyParser
 from mdat.linear.fit import LinearLearner
+from mdat.linear.settings import Updating
 from mdat.network.settings import NetworkSettings
 from mdat.runs.report import summarise
 from mdat.runs.results import current
 from mdat.tuned.tuning import Tuning
 
-LINEAR = LinearLearner().settings
+LINEAR = {k: v for k, v in LinearLearner().settings.items() if k != "updating"}
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
 # test_ledger.py holds that this schedule is the scripts' own.
 SETTINGS = {
@@ -44,6 +45,11 @@ def test_committed_results_match_the_scripts(name):
 def test_the_recipes_studies_are_of_its_defaults(name):
     settings = json.loads(json.dumps(LINEAR))
     assert settings.items() <= pages.load(name)["settings"].items()
+
+
+@pytest.mark.parametrize("name", ["updating", "new-domain"])
+def test_the_studies_of_updates_are_of_their_defaults(name):
+    assert pages.load(name)["settings"]["updating"] == vars(Updating())
 
 
 def test_the_tuned_results_are_of_todays_defaults():

@@ -154,15 +154,20 @@ def regress(
     weights: np.ndarray,
     terms: np.ndarray,
     offset: np.ndarray | float,
-    pull: float,
+    pull: np.ndarray | float,
+    first: float = 0.5,
 ) -> list[float]:
-    """The weights of (rows, classes, terms) with the least log loss; all but the last are >= 0."""
+    """The weights of (rows, classes, terms) with the least log loss; all but the last are >= 0.
+
+    Each is pulled towards a half; but the first towards `first`, and the last towards 0.
+    """
     rows, weights = np.arange(len(terms)), weights.astype(np.float32)
     terms = terms - terms[rows, labels][:, None]  # so that the right class scores zero
     offset = np.broadcast_to(offset, terms.shape[:2])
     offset = offset - offset[rows, labels][:, None]
     flat = terms.reshape(-1, terms.shape[2])
     start = np.append(np.full(terms.shape[2] - 1, 0.5), 0)
+    start[0] = first
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (flat @ values.astype(np.float32)).reshape(offset.shape) + offset

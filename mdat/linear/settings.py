@@ -63,7 +63,10 @@ class Updating:
     """Of adding rows to a trained model."""
 
     fewest: int = 20  # labelled rows that give a new domain experts of its own
-    pull: float = 1  # towards an even mix of those and the old model; it matters with few rows
+    pull: float = 1  # of their weights towards a half; it matters with few rows
+    # Of the old model's towards 1. Rows are often labelled because that model doubts them, and
+    # then cross-validation on them underrates it.
+    old_pull: float = 8
     # The prior's variance for an n-gram that one earlier text held, and the power by which it
     # falls as more did. A wider prior finds more of a new class, and loses more of the old.
     variance: float = 30.0

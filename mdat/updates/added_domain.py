@@ -30,7 +30,8 @@ def add_domain(blended: Blended, slot: int, rows: Sample, recipe: Recipe) -> Non
     prior = log_shares(rows.sizes())
     terms = np.dstack([scale * old, *own, np.broadcast_to(prior[classes], old.shape)]).astype("f")
     truth, pull = np.cumsum(classes)[rows.labels] - 1, recipe.updating.pull
-    weights = regress(truth, rows.weights, terms, 0, pull)
+    pulls = np.append(recipe.updating.old_pull, np.full(terms.shape[2] - 1, pull))
+    weights = regress(truth, rows.weights, terms, 0, pulls, first=1)
     of_old, *of_experts, of_prior = weights
 
     mixed = blended.private[slot] * (scale * of_old)
