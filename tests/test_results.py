@@ -76,11 +76,27 @@ def test_the_evidence_is_from_todays_settings_on_the_scripts_data(benchmark):
         assert current(results["settings"]) == study.folder(benchmark, method).settings
 
 
-def test_every_accuracy_in_the_answers_prose_is_in_a_table():
-    readme, results = (
-        (pages.ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md")
-    )
-    figure = re.compile(r"(?<![\d.])(?<!Python )(?<!torch )\d+\.\d\d(?!\d|\.\d)")
-    tabled = set(figure.findall("".join(t[0] for t in pages.TABLE.finditer(readme + results))))
-    prose = pages.TABLE.sub("", readme + results[: results.index("## The scripts and")])
-    assert figure.findall(prose) and set(figure.findall(prose)) <= tabled
+def test_an_accuracy_in_the_prose_is_in_a_table_of_its_own_section():
+    figure, checked = re.compile(r"(?<![\d.])\d\d\.\d\d(?!\d)"), 0
+    for page in pages.PAGES:
+        for section in re.split(r"\n##+ ", page.read_text("utf-8")):
+            tables = "".join(found[0] for found in pages.TABLE.finditer(section))
+            said = figure.findall(pages.TABLE.sub("", section))
+            assert set(said) <= set(figure.findall(tables)), section[:40]
+            checked += len(said)
+    assert checked
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+        return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+    for page in pages.PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                file,
+                anchor,
+            )

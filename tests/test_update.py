@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from fitting import fit
+from fitting import EVEN, WORDS, accuracy, fit, table
 
 import mdat
 import train
 from experiments import updating
 from mdat.errors import UserError
 from mdat.estimator.loaded import Loaded
+from mdat.updates.update import update
 
 USUAL = {"is great": "good", "is awful": "bad"}
 
@@ -172,3 +173,14 @@ def test_the_study_leaves_earlier_domains_as_they_were(small, tmp_path):
     (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
     assert [case["kind"] for case in run["cases"]] == [*["domain"] * 3, "rows", "skewed"]
     assert all(case["before"] == case["after"] > 60 for case in run["cases"][:3])
+
+
+def test_labels_of_the_rows_that_a_model_doubts_do_not_undo_it():
+    old = fit(*table(EVEN, 400, words=150), recipe=WORDS)
+    pool, test = (table({"c": [1, 1]}, 500, seed, words=150) for seed in (1, 9))
+    guesses, shares = old.predict(pool[0], pool[2])
+    doubted = np.argsort(shares.max(1))
+    wrong = (np.array(guesses) != pool[1])[doubted]
+    chosen = [*doubted[wrong][:15], *doubted[~wrong][:15]]  # on these, it is no better than chance
+    new = update(old, *([column[row] for row in chosen] for column in pool), recipe=WORDS)
+    assert accuracy(new, test) > accuracy(old, test) - 4 > 90
