@@ -95,3 +95,12 @@ def test_copies_do_not_add_to_the_rows_behind_a_score(flags, tmp_path, capsys):
     count, out = 40 if "2" in flags else 4, capsys.readouterr().out
     assert f"Scoring {count} different rows, and not their {2 * count} copies" in out
     assert f"{count} scored rows are too few" in out
+
+
+def test_the_report_counts_a_domains_different_labelled_rows(tmp_path):
+    rows = [(f"{word} {n}", word, d) for d in "ab" for n in range(21) for word in ("good", "bad")]
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label", "domain"), *rows * 3])
+    train.main([str(tmp_path / "t.csv"), "--no-baselines", "--out", str(tmp_path / "m")])
+    section = (tmp_path / "m/report.html").read_text("utf-8").partition("What each domain gains")[2]
+    assert ">42<" in section and ">126<" not in section

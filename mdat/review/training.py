@@ -6,15 +6,18 @@ import numpy as np
 
 from mdat.errors import notice
 from mdat.model.learner import Outcome
+from mdat.model.model import DomainGains
 from mdat.review import domains, sections
 from mdat.review.flips import find_flips
 from mdat.review.markup import counted
 from mdat.review.measures import Answers
 from mdat.review.new_domains import expectations
-from mdat.review.page import REPORT, is_report, place, write_page
+from mdat.review.page import REPORT, Section, is_report, place, write_page
 from mdat.review.wrong_labels import write_suspects
 from mdat.table import baseline
+from mdat.table.copies import merge_copies
 from mdat.table.scores import Lead
+from mdat.table.table import Table
 
 
 def review(outcome: Outcome, out: Path | None, suspects: Path | None) -> None:
@@ -57,14 +60,21 @@ def _write_report(outcome: Outcome, path: Path) -> None:
         flips = find_flips(texts, table.label_of[counted_rows], table.domain_of[counted_rows])
         parts.append(domains.flips(flips, answers))
         if trained.transfer and len(trained.model.domains) > 1:
-            labels = np.bincount(table.domain_of[counted_rows], minlength=len(table.domains))
-            found = trained.transfer(), table.domain_of[trained.rows]
-            parts.append(domains.worth(*found, labels, table.domains))
+            parts.append(_worth(table, trained.transfer(), trained.rows, counted_rows))
     files = [file.name for file in table.files]
     size = counted(len(table.labels), "class", "classes"), counted(len(table.domains), "domain")
     title = " in ".join(size) if files else "The generated sample"
     parts += sections.details(answers)
     write_page(path, title, _describe(outcome), parts, files)
+
+
+def _worth(table: Table, gains: DomainGains, fitted: np.ndarray, labelled: np.ndarray) -> Section:
+    """`gains` are of the `fitted` rows. A row's copies count neither as labels nor as evidence."""
+    first = np.isin(fitted, merge_copies(table, fitted).rows)
+    different = table.domain_of[merge_copies(table, labelled).rows]
+    labels = np.bincount(different, minlength=len(table.domains))
+    gains = DomainGains(*(right[first] for right in gains))
+    return domains.worth(gains, table.domain_of[fitted[first]], labels, table.domains)
 
 
 def _own_labelled(outcome: Outcome) -> np.ndarray:
