@@ -51,6 +51,7 @@ CASES = {
     "large": Case("200,000 rows, 2 classes, 4 domains", 200_000),
     "jobs": Case("the same with `--jobs 2`", 200_000, flags=(*BARE, "--jobs", "2")),
     "million": Case("1,000,000 rows, 2 classes, 4 domains", 1_000_000),
+    "million-jobs": Case("the same with `--jobs 2`", 1_000_000, flags=(*BARE, "--jobs", "2")),
     "clinc": Case("CLINC150"),
     "clinc-defaults": Case("the same with baselines and report", flags=()),
     "pipelines": Case("the same, only fitting four scikit-learn pipelines"),

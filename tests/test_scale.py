@@ -19,7 +19,7 @@ from experiments import first_run, scale
 from mdat.commands.memory import lack_of_memory
 from mdat.linear import features, kernel
 from mdat.linear.settings import Fitting
-from mdat.solvers import jobs
+from mdat.solvers import jobs, sample
 from mdat.table.table import Table
 
 IN_PARTS = replace(WORDS, fitting=Fitting(part_rows=150))
@@ -49,6 +49,12 @@ def test_a_vocabulary_counted_in_pieces_is_the_same(monkeypatch):
     for size in (10, 1000):  # the first leaves some pieces empty
         monkeypatch.setattr(features, "PIECE", size)
         np.testing.assert_equal(features.Vocabulary.fit(texts, WORDS).arrays(), whole)
+
+
+def test_texts_read_in_pieces_give_the_same_model(monkeypatch):
+    whole = probabilities()
+    monkeypatch.setattr(sample, "PIECE", 7)
+    assert np.array_equal(probabilities(), whole)
 
 
 def test_parts_lose_no_rare_class_and_no_small_domain():

@@ -63,8 +63,9 @@ class LinearLearner:
         pilot = learner._fit(table, *sampled)
         found, inside = pilot.training, few[table.label_of[rows] != UNLABELLED]
         assert found.refit and found.gains
-        held_out = pilot.answer(table, table.labelled(rows))
+        held_out = np.empty((len(inside), len(table.labels)), np.float32)
         held_out[inside] = found.held_out
+        held_out[~inside] = pilot.answer(table, table.labelled(rows)[~inside])
         model = found.refit(rows, _for_share(context, 1 - share))
         gains = partial(_widened, found.gains, inside)
         training = replace(model.training, held_out=held_out, gains=gains)

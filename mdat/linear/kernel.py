@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdat.corpora.hashing import CHARACTERS, batches, ngrams
+from mdat.corpora.hashing import CHARACTERS, LONGEST, PLACES, batches, code_points, word_hashes
 from mdat.errors import UserError
 from mdat.fast.build import built
 from mdat.linear.features import Vocabulary
@@ -33,7 +33,7 @@ def _library() -> ctypes.CDLL | None:
 class Kernel:
     def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
         """Lays the model out as kernel.c describes, which checks no bounds itself."""
-        self.bias, self.characters = linear.bias, bool(vocabulary.unknown_scales[CHARACTERS])
+        self.bias = linear.bias
         (slots, classes), count = linear.bias.shape, len(vocabulary)
         shared, private = linear.shared, linear.private
         feature, slot = np.divmod(private.keys.astype(np.int64).repeat(private.sizes), slots)
@@ -60,11 +60,13 @@ class Kernel:
         library, scores, first = _library(), np.zeros((len(slots), self.bias.shape[1]), "f"), 0
         assert library
         for batch in batches(texts):
-            rows, hashes = ngrams(batch, self.characters)
-            hashes = hashes[np.argsort(rows.astype(np.uint16), kind="stable")]
-            sizes, part = np.bincount(rows, minlength=len(batch)), slice(first, first + len(batch))
-            given = hashes, _starts(sizes).astype(np.int64), slots[part].astype(np.int64)
-            scratch = np.empty((2, 8 * sizes.max() + 4), np.int32)
+            codes, part = code_points(batch)[0], slice(first, first + len(batch))
+            words, places = word_hashes(codes)
+            starts = np.cumsum([0, *map(len, batch)], dtype=np.int64)
+            word_starts = np.searchsorted(places, starts).astype(np.int64)
+            given = words, word_starts, codes, starts, slots[part].astype(np.int64)
+            most = (len(PLACES) + LONGEST - 1) * np.diff(starts).max()  # n-grams in one text
+            scratch = np.empty((3, 8 * most), np.int32)
             addresses = (a.ctypes for a in (*self.arrays, *given, *scratch, scores[part]))
             library.score(*addresses, *map(ctypes.c_int64, scores[part].shape))
             first = part.stop

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mdat.solvers.jobs import spread
 from mdat.solvers.settings import Fitting
 
 NGRAMS, ENCODED = "ngrams", "encoded"
 DENSE = 1 << 24  # the most values that are made dense at once
 BOTH_HOLD = 1 / 300  # a feature is multiplied as dense if this share of the pairs both hold it
+PIECE = 15_000  # the most texts that one task reads
 Blocks = dict[str, Any]  # NGRAMS, a sparse matrix; and with an encoder ENCODED, a dense one
 
 
@@ -33,6 +35,9 @@ class Unread:
     def read(self) -> sparse.csr_array:
         if not len(self.texts):
             return sparse.csr_array(self.shape, dtype=np.float32)
+        if len(self.texts) > PIECE:
+            pieces = np.array_split(np.arange(len(self.texts)), len(self.texts) // PIECE + 1)
+            return sparse.vstack([*spread(self[rows].read for rows in pieces)], "csr")
         return matrix(self.vocabulary.entries(self.texts), len(self.vocabulary))
 
 
