@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             csv.writer(file).writerows([("text", "label", "domain"), *rows(args.data)])
         for name, (script, *given) in RUNS.items():
             out = ["--out", f"{args.out}/{name}"] if args.out else []
-            SCRIPTS[script].main(["--table", str(path), *given, *out])
+            SCRIPTS[script].main(["--table", str(path), "--ramp-steps", "0", *given, *out])
 
 
 if __name__ == "__main__":
