@@ -24,7 +24,7 @@ from experiments import competitors, public_tables
 from mdat.align import align
 from mdat.commands.plan import start
 from mdat.errors import UserError, notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, choose, path
+from mdat.flags import Parser, add_data_flags, choose, number, path
 from mdat.runs.folder import Folder
 from mdat.runs.results import Record
 from mdat.runs.trials import Experiment, run_trials
@@ -120,12 +120,17 @@ def measure(name: str, data: Path | None) -> Record:
 
 
 def table_of(runs: Sequence[Record]) -> list[list[str]]:
-    found = {run["case"]: run for run in runs}
-    lines = [["", "seconds", "peak memory, MB"]]
-    for name in filter(found.__contains__, CASES):
-        run, shared = found[name], "--jobs" in CASES[name].flags  # its workers are not counted
-        memory = "-" if shared or "megabytes" not in run else f"{run['megabytes']:,}"
-        lines.append([CASES[name].title, f"{run['seconds']:.1f}", memory])
+    lines = [["", "seconds", "range", "runs", "peak memory, MB"]]
+    for name, case in CASES.items():
+        own = [run for run in runs if run["case"] == name]
+        if not own:
+            continue
+        seconds = [run["seconds"] for run in own]
+        spread = f"{min(seconds):.1f} to {max(seconds):.1f}" if len(own) > 1 else "-"
+        memory = "-"
+        if "megabytes" in own[0] and "--jobs" not in case.flags:  # workers are not counted
+            memory = f"{max(run['megabytes'] for run in own):,}"
+        lines.append([case.title, f"{np.median(seconds):.1f}", spread, str(len(own)), memory])
     return lines
 
 
@@ -134,6 +139,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(__doc__)
     add_data_flags(parser)
     parser.add_argument("--cases", nargs="+", metavar="NAME", help=f"of: {' '.join(CASES)}")
+    parser.add_argument("--trials", type=number(int, 1), default=1, help="runs of each (1)")
     parser.add_argument("--out", type=path, metavar="DIR", help="keep results.json here")
     args = parser.parse_args(argv)
     if not (args.data or args.sample):

@@ -154,6 +154,11 @@ def test_the_study_of_scale_runs_whole_commands(capsys):
     assert 20 < int(small.split()[-1]) < 400 and mistake.endswith("-")
 
 
+def test_the_study_of_scale_gives_a_cases_median_and_range():
+    runs = [{"case": "small", "seconds": seconds, "megabytes": 1200} for seconds in (9, 1, 2)]
+    assert scale.table_of(runs)[1][1:] == ["2.0", "1.0 to 9.0", "3", "1,200"]
+
+
 @pytest.mark.slow
 def test_a_first_run_is_timed_by_phase(small, monkeypatch, tmp_path):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
