@@ -214,7 +214,7 @@ def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
     results = json.loads((tmp_path / "m/results.json").read_text())
     assert results["split"] == "cross-validated" and results["runs"][0]["labelled_rows"] == 121
     found = results["all_rows"]  # the labels are random, so a leak alone could score well
-    assert found["rows"] == 61 and max(found["accuracy"], found["baseline"]) < 80
+    assert found["rows"] == 61 and max(found["accuracy"], found["baseline"]) < 70
     assert "one of 3 models" in Page(tmp_path / "m/report.html").text
 
 
