@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from mdat.fast import stacked
 from mdat.fast.first_layers import bag_linear, convolve_max, embed
 from mdat.fast.later_layers import through
-from mdat.fast.rows import BLANK, Rows
+from mdat.rows import BLANK, Rows
 
 PREDICT_ROWS = 512  # rows scored at once; bounds the memory that prediction takes
 

@@ -4,8 +4,6 @@ python predict.py model/ new.csv --out labelled.csv
 echo "it runs fast" | python predict.py model/ --as-domain phones
 """
 
-import mdat.start
-
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -14,15 +12,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mdat.commands.table_flags import TableParser, add_table_flags, layout_from
+from mdat.cli.flags import add_gpu_flag, number, path
+from mdat.cli.table_flags import TableParser, add_table_flags, layout_from
 from mdat.errors import notice, one_line_errors
-from mdat.files.labelling import CHUNK as CHUNK
-from mdat.files.labelling import CHUNK_CHARACTERS as CHUNK_CHARACTERS
-from mdat.files.labelling import Labeller, Predictor, Request, accuracy, label_file
-from mdat.files.labelling import chunks as chunks
-from mdat.files.labelling import keep_apart as keep_apart
-from mdat.files.opened import TableFile
-from mdat.flags import add_gpu_flag, number, path
+from mdat.table.labelling import CHUNK as CHUNK
+from mdat.table.labelling import CHUNK_CHARACTERS as CHUNK_CHARACTERS
+from mdat.table.labelling import Labeller, Predictor, Request, accuracy, label_file
+from mdat.table.labelling import chunks as chunks
+from mdat.table.labelling import keep_apart as keep_apart
+from mdat.table.opened import TableFile
 
 if TYPE_CHECKING:
     from mdat.model.model import Model
@@ -55,7 +53,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
 def load(args: Namespace) -> "Model":
     """The model, with no torch unless it needs it or a GPU is asked for."""
-    from mdat.estimator.backends import load_model
+    from mdat.saved_model import load_model
 
     if args.gpu is None:
         model = load_model(args.model)
@@ -82,17 +80,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     layout, model = layout_from(args), load(args)
     if args.next:
-        from mdat.commands.next_rows import write_next
+        from mdat.cli.next_rows import write_next
 
         return write_next(model, args.model, request, layout, args.next)
     if args.explain:
-        from mdat.explanations.explain import explain
         from mdat.linear.backend import linear_backend
+        from mdat.linear.explain import explain
 
         linear_backend(model, "explain")
         request = replace(request, explain=partial(explain, model))
     if args.report:
-        from mdat.review.labelled import Scorer
+        from mdat.report.labelled import Scorer
 
         trained = model.known_domains
         scorer = Scorer(args.report, file, args.out, model.labels, trained, args.min_confidence)

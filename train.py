@@ -5,18 +5,17 @@ python train.py --sample --out model/
 python train.py --benchmark amazon    # the same recipe, on one of the paper's benchmarks
 """
 
-import mdat.start
-
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mdat.commands.plan import start
-from mdat.commands.table import Options, run_table
-from mdat.commands.table_flags import TableParser, add_table_flags
-from mdat.commands.train_flags import (
+from mdat.cli.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
+from mdat.cli.plan import start
+from mdat.cli.table import Options, run_table
+from mdat.cli.table_flags import TableParser, add_table_flags
+from mdat.cli.train_flags import (
     add_flags,
     begun_as_network,
     check_flags,
@@ -24,22 +23,21 @@ from mdat.commands.train_flags import (
     linear_flags,
     tables_from,
 )
-from mdat.commands.update import run_update
+from mdat.cli.update import run_update
 from mdat.errors import notice, one_line_errors
-from mdat.flags import add_data_flags, add_gpu_flag, add_loss_flags, number, path
 from mdat.linear.fit import LinearLearner
+from mdat.linear.jobs import workers
 from mdat.linear.settings import METRICS, Recipe
 from mdat.model.learner import Learner
 from mdat.network import settings as network
-from mdat.review.page import discard_report
-from mdat.review.training import review
-from mdat.review.wrong_labels import check_suspects_file
-from mdat.solvers.jobs import workers
+from mdat.report.page import discard_report
+from mdat.report.training import review
+from mdat.report.wrong_labels import check_suspects_file
 
 if TYPE_CHECKING:  # these bring torch, which the default model does not need
     from mdat.network.count_model import CountModel
     from mdat.network.task import Task
-    from mdat.runs.epochs import Epochs
+    from mdat.paper.epochs import Epochs
 
 ALPHA, BETA, EPOCHS = network.DEFAULT.alpha, network.DEFAULT.beta, network.DEFAULT.epochs
 
@@ -116,7 +114,7 @@ def choose_learner(args: Namespace) -> Learner:
     recipe = Recipe(args.metric or METRICS[0], args.seed)
     linear = LinearLearner(replace(recipe, self_training=0.0) if args.no_adapt else recipe)
     if getattr(args, "fine_tune", False):
-        from mdat.tuned.fit import TunedLearner
+        from mdat.encoder.tuned_fit import TunedLearner
 
         return TunedLearner(linear)
     return linear
@@ -132,7 +130,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def run(args: Namespace) -> None:
     options = Options(args.encoder, args.overwrite, not args.no_baselines, discard_report)
     if args.benchmark:
-        from mdat.commands.benchmark import run_benchmark
+        from mdat.cli.benchmark import run_benchmark
 
         return run_benchmark(choose_learner(args), choice_from(args), start(args))
     sources = tables_from(args)

@@ -4,18 +4,16 @@ python train_amazon.py --out runs/amazon
 python train_amazon.py --table reviews.csv --out model/
 """
 
-import mdat.start
-
 from collections.abc import Callable, Sequence
 
-import data
-from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.commands.paper import PaperParser, run_command
+from mdat import data
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.runs.run import Run
-from mdat.runs.settings import MLPSettings
-from models import SharedPrivate, SharedPrivateMLP
+from mdat.losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.models import SharedPrivate, SharedPrivateMLP
+from mdat.paper.command import PaperParser, run_command
+from mdat.paper.run import Run
+from mdat.paper.settings import MLPSettings
 
 # The paper's values (section 5.1).
 ALPHA = 0.5

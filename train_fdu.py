@@ -4,21 +4,19 @@ python train_fdu.py --gpu 0 --out runs/fdu
 python train_fdu.py --table reviews.csv --out model/
 """
 
-import mdat.start
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import data
-from losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
-from mdat.commands.paper import PaperParser, run_command
-from mdat.corpora.vectors import WordVectors
+from mdat import data
+from mdat.cli.flags import path
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.flags import path
-from mdat.runs.run import Run
-from mdat.runs.settings import CNNSettings, EncoderSettings
-from models import SharedPrivate, SharedPrivateCNN
+from mdat.losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.models import SharedPrivate, SharedPrivateCNN
+from mdat.paper.command import PaperParser, run_command
+from mdat.paper.run import Run
+from mdat.paper.settings import CNNSettings, EncoderSettings
+from mdat.paper.vectors import WordVectors
 
 # The paper's values (section 5.1).
 ALPHA = 0.5

@@ -5,24 +5,22 @@ python train_office.py --sample --tasks Ar-Cl
 python train_office.py --source labelled/ --target new/ --out runs/mine
 """
 
-import mdat.start
-
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
 from torch import nn
 
-from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
-from mdat.commands.office import TransferParser, choice_from, wants_home
-from mdat.commands.plan import start
-from mdat.corpora.published import HOME_SLIDES, SLIDES
+from mdat.cli.flags import number, path
+from mdat.cli.plan import start
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
-from mdat.flags import number, path
+from mdat.losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
 from mdat.office import home
+from mdat.office.flags import TransferParser, choice_from, wants_home
 from mdat.office.image_model import ImageModel
 from mdat.office.transfer import OFFICE_TASKS, Transfer, run_transfers
+from mdat.paper.published import HOME_SLIDES, SLIDES
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"

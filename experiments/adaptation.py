@@ -23,22 +23,22 @@ from experiments import paired, public_tables
 from experiments.methods.catalogue import CENTROID, DANN, MDAT, MDD, SOURCE_ONLY
 from experiments.methods.contract import Method
 from experiments.public_tables import TableStudy
-from mdat import flags
 from mdat.align import align
-from mdat.commands.plan import overridden
+from mdat.cli import flags
+from mdat.cli.plan import overridden
 from mdat.data import Dataset
+from mdat.encoder.encode import Encoder
 from mdat.errors import notice, one_line_errors
-from mdat.estimator.classifier import Classifier
-from mdat.fast.rows import Rows
-from mdat.files.columns import Layout
+from mdat.model.classifier import Classifier
 from mdat.paper.datasets import dataset_of, digest
-from mdat.pretrained.encode import Encoder
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.run import Run
-from mdat.runs.scoring import variant_name
-from mdat.runs.trials import Experiment, Plan, run_trials
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.run import Run
+from mdat.paper.scoring import variant_name
+from mdat.paper.trials import Experiment, Plan, run_trials
+from mdat.rows import Rows
 from mdat.table import reading
+from mdat.table.columns import Layout
 from mdat.table.table import Table
 
 TABLES, FEATURES = ("stance", "xsid"), ("encoder", "ngrams")

@@ -27,10 +27,10 @@ from experiments.paired import change
 from experiments.study import Results, Study, StudyParser, features_file
 from mdat.align import align
 from mdat.errors import UserError, one_line_errors
-from mdat.runs.figures import save_figure
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.trials import Job, complete_jobs
+from mdat.paper.figures import save_figure
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.trials import Job, complete_jobs
 
 METHODS = ALPHA_0, MAN_NLL, MDAT, CENTROID
 DRAWN_ROWS = 150  # of each domain

@@ -14,9 +14,9 @@ from experiments.methods import catalogue as known
 from experiments.on_table import OnTable, OnTableParser
 from experiments.paired import Runs
 from experiments.study import Study
-from mdat.commands.paper import parse_with_table
+from mdat.cli.flags import choose
 from mdat.errors import one_line_errors
-from mdat.flags import choose
+from mdat.paper.command import parse_with_table
 
 OURS = known.ALPHA_0, known.MDAT, known.CENTROID
 # MAN comes first: it has published figures and code, so it checks the protocol.

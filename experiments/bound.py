@@ -19,20 +19,19 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-import data
 import train_amazon
-from mdat import machine, margins, ranks
+from experiments.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
+from mdat import data, machine, margins, ranks
 from mdat.align import align
-from mdat.commands.plan import start
+from mdat.checkpoints import load_weights
+from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
+from mdat.cli.plan import start
 from mdat.errors import UserError, notice, one_line_errors
-from mdat.estimator.weights import load_weights
-from mdat.fast.rows import Rows
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from mdat.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record, read
-from mdat.runs.trials import Job, Plan, complete_jobs
-from models import PREDICT_ROWS, SharedPrivate
+from mdat.models import PREDICT_ROWS, SharedPrivate
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record, read
+from mdat.paper.trials import Job, Plan, complete_jobs
+from mdat.rows import Rows
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
 FITTED_ROWS = 2000  # of each domain's unlabelled rows, for the discrepancy's head

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from data import AMAZON_DOMAINS
 from experiments.cited import CITED, PUBLISHED
 from experiments.paired import Runs, change, score
+from mdat.data import AMAZON_DOMAINS
 
 
 def compare(

@@ -18,11 +18,11 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from experiments.public_tables import texts_of
+from mdat.encoder.encode import Encoder, training_encoder
 from mdat.linear.fit import LinearLearner
 from mdat.model.learner import Context
-from mdat.names import normalise
-from mdat.pretrained.encode import Encoder, training_encoder
-from mdat.table.scores import averages
+from mdat.report.scores import averages
+from mdat.table.names import normalise
 from mdat.table.table import Table
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

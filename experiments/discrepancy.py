@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-import data
 from experiments import paired, public_tables
 from experiments.comparison import compare
 from experiments.competitors import ENCODER
@@ -24,10 +23,11 @@ from experiments.methods.contract import Method
 from experiments.methods.dann import train_among_domains
 from experiments.on_table import OnTable
 from experiments.study import SCRIPTS, StudyParser
+from mdat import data
 from mdat.align import align
+from mdat.cli.flags import choose, number
 from mdat.errors import one_line_errors
-from mdat.flags import choose, number
-from mdat.runs.settings import EncoderSettings, Settings
+from mdat.paper.settings import EncoderSettings, Settings
 
 TABLES = "uci", "stance"
 OURS = known.ALPHA_0, known.MDAT, known.CENTROID

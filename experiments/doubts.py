@@ -28,12 +28,12 @@ from sklearn.svm import LinearSVC
 import train
 from experiments.public_tables import TableStudy, texts_of
 from mdat.align import align
+from mdat.cli.flags import Parser, add_data_folder_flag, number, path
 from mdat.errors import one_line_errors
-from mdat.flags import Parser, add_data_folder_flag, number, path
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT
-from mdat.runs.results import Record
-from mdat.table import baseline
+from mdat.paper.results import Record
+from mdat.report import baseline
 from mdat.table.table import Table
 
 CHANGED = 100  # labels, and the number of suspects that are looked at

@@ -16,12 +16,12 @@ import numpy as np
 from experiments.public_tables import TablesParser, TableStudy
 from experiments.tuning import TABLES
 from mdat.align import align
-from mdat.commands.export import exported
+from mdat.cli.export import exported
+from mdat.cli.flags import path
 from mdat.errors import one_line_errors
-from mdat.estimator.backends import load_model
-from mdat.flags import path
-from mdat.runs.results import Record
-from mdat.table.scores import averages
+from mdat.paper.results import Record
+from mdat.report.scores import averages
+from mdat.saved_model import load_model
 from mdat.table.table import Table
 
 TURN = 300  # rows that each form answers before the next has them

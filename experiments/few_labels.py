@@ -13,18 +13,18 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-import data
+from mdat import data
 from mdat.align import align
-from mdat.commands.benchmark import domain_scores
-from mdat.commands.plan import start
+from mdat.cli.benchmark import domain_scores
+from mdat.cli.benchmark_tables import texts_table
+from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, number, path
+from mdat.cli.plan import start
 from mdat.errors import notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, path
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import Recipe
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
-from mdat.table.benchmarks import texts_table
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.trials import Experiment, run_trials
 
 MODELS = "shared-private", "per-domain", "pooled"
 ROWS = 25, 100, 400

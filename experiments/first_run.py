@@ -11,17 +11,16 @@ from contextlib import redirect_stdout
 
 import torch
 
-import data
 import train_fdu
-from mdat import machine
+from mdat import data, machine
 from mdat.align import align
-from mdat.corpora.vectors import word_vectors
+from mdat.cli.flags import Parser, path
 from mdat.errors import one_line_errors
 from mdat.fast.build import built
-from mdat.flags import Parser, path
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record, prepare_out, write
-from mdat.runs.scoring import score
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record, prepare_out, write
+from mdat.paper.scoring import score
+from mdat.paper.vectors import word_vectors
 
 PHASES: dict[str, Callable] = {
     "reading the corpus": data.load_fdu,

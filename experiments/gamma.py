@@ -17,17 +17,17 @@ import torch
 from torch import nn
 
 import train_office
+from experiments.margins import margin_disparity
 from mdat.align import align
-from mdat.commands.office import TransferParser, choice_from
-from mdat.commands.plan import start
+from mdat.cli.plan import start
 from mdat.errors import notice, one_line_errors
-from mdat.margins import margin_disparity
+from mdat.office.flags import TransferParser, choice_from
 from mdat.office.image_model import ImageModel
 from mdat.office.transfer import Tasks
-from mdat.runs.figures import save_figure
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.paper.figures import save_figure
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.trials import Experiment, run_trials
 
 GAMMAS = 1, 2, 3, 4, 5, 6
 CURVE_TASK, CURVE_GAMMAS, CURVE_POINTS = "D-A", (1, 2, 4), 30

@@ -14,7 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from experiments import speed
 from experiments.profiling.timing import Steps
 from mdat.align import align
-from mdat.commands.plan import start
+from mdat.cli.plan import start
 from mdat.errors import UserError, notice, one_line_errors
 
 # Of the difference's length over the CPU's. Rounding can give a near tie to another window, or

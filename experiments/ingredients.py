@@ -16,14 +16,14 @@ from typing import Any
 
 from mdat import ranks
 from mdat.align import align
-from mdat.commands.benchmark import Benchmark, run_benchmark
-from mdat.commands.plan import start
-from mdat.corpora.published import PAPER
+from mdat.cli.benchmark import Benchmark, run_benchmark
+from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, choose, path
+from mdat.cli.plan import start
 from mdat.errors import one_line_errors
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, choose, path
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT, Recipe
-from mdat.runs.results import read
+from mdat.paper.published import PAPER
+from mdat.paper.results import read
 
 # For each row: the benchmarks that use the ingredient, and the values that remove it.
 REMOVED: dict[str, tuple[Sequence[str], dict[str, Any]]] = {

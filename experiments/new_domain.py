@@ -16,17 +16,17 @@ from experiments import public_tables
 from experiments.public_tables import TableStudy
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.estimator.to_label import choose_rows
+from mdat.linear.expectation import NEVER_SEEN
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT
-from mdat.model.expectation import NEVER_SEEN
+from mdat.linear.to_label import choose_rows
+from mdat.linear.update import Updater
 from mdat.model.model import Model
-from mdat.names import UNLABELLED
-from mdat.runs.results import Record
-from mdat.table.baseline import peer_predictions
-from mdat.table.scores import accuracy, calibration_error, macro_f1
+from mdat.paper.results import Record
+from mdat.report.baseline import peer_predictions
+from mdat.report.scores import accuracy, calibration_error, macro_f1
+from mdat.table.names import UNLABELLED
 from mdat.table.table import Table
-from mdat.updates.update import Updater
 
 TABLES = "stance", "uci", "xsid", "disasters", "reviews"  # CLINC's domains share no label
 WAYS = "left_out", "unlabelled"

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-import data
 from experiments.methods.contract import Method
 from experiments.study import Study, StudyParser
-from mdat.commands.paper import named_domains
-from mdat.commands.table_flags import TableParser, layout_from
-from mdat.corpora.vectors import WordVectors
+from mdat import data
+from mdat.cli.table_flags import TableParser, layout_from
 from mdat.errors import notice, warn_of
+from mdat.paper.command import named_domains
 from mdat.paper.datasets import dataset_of
-from mdat.runs.settings import CNNSettings, Settings
+from mdat.paper.settings import CNNSettings, Settings
+from mdat.paper.vectors import WordVectors
 from mdat.table.reading import Sources, read_table
 from mdat.table.table import Table
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from experiments.study import SCRIPTS
-from mdat import flags
-from mdat.corpora.download import locate
-from mdat.corpora.formats import read_labelled_text, read_text
+from mdat.cli import flags
 from mdat.errors import one_line_errors
-from mdat.runs.results import Record
+from mdat.paper.download import locate
+from mdat.paper.formats import read_labelled_text, read_text
+from mdat.paper.results import Record
 
 DOMAINS = {
     "media": ("books", "dvd"),

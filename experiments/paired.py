@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 from scipy import stats
 
-from mdat.runs.results import Record
+from mdat.paper.results import Record
 
 Runs = Sequence[Record]
 NOTE = "Changes are paired over runs, or over the domains of a single run; [95% interval]."

@@ -24,11 +24,11 @@ import train
 from experiments import competitors, public_tables
 from experiments.public_tables import READERS, TableStudy, texts_of
 from mdat.align import align
+from mdat.cli.flags import choose
 from mdat.errors import one_line_errors
-from mdat.flags import choose
 from mdat.linear.settings import DEFAULT
-from mdat.runs.results import Record
-from mdat.table.scores import averages
+from mdat.paper.results import Record
+from mdat.report.scores import averages
 from mdat.table.table import Table
 
 METHODS = *competitors.METHODS, "command"

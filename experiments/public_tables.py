@@ -13,15 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mdat.commands.plan import start
-from mdat.corpora import generated
-from mdat.corpora.formats import read_labelled_text
+from mdat.cli.flags import Parser, add_data_flags, choose
+from mdat.cli.flags import path as folder_path
+from mdat.cli.plan import start
 from mdat.errors import UserError, notice
-from mdat.flags import Parser, add_data_flags, choose
-from mdat.flags import path as folder_path
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.paper import generated
+from mdat.paper.folder import Folder
+from mdat.paper.formats import read_labelled_text
+from mdat.paper.results import Record
+from mdat.paper.trials import Experiment, run_trials
 from mdat.table.splits import hold_out
 from mdat.table.table import Table
 

@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 import train
 from experiments import competitors, public_tables
 from mdat.align import align
-from mdat.commands.plan import start
+from mdat.cli.flags import Parser, add_data_flags, choose, number, path
+from mdat.cli.plan import start
 from mdat.errors import UserError, notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, choose, number, path
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.trials import Experiment, run_trials
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.trials import Experiment, run_trials
 
 WORDS, VOCABULARY = 12, 50_000
 BARE = "--no-baselines", "--no-report"

@@ -16,7 +16,7 @@ from experiments.methods.contract import Method
 from experiments.paired import Runs, change, score
 from experiments.study import Study, StudyParser
 from mdat.errors import one_line_errors
-from mdat.runs.figures import save_figure
+from mdat.paper.figures import save_figure
 from train_amazon import ALPHA, BETA
 
 FOLDS = 0, 1

@@ -34,9 +34,9 @@ from experiments.competitors import FastText
 from experiments.public_tables import READERS, TableStudy, texts_of
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.files.columns import Layout
-from mdat.files.labelling import Request, label_file
-from mdat.runs.results import Record
+from mdat.paper.results import Record
+from mdat.table.columns import Layout
+from mdat.table.labelling import Request, label_file
 from mdat.table.table import Table
 
 REPEATS, ROWS = 3, 5000

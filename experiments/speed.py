@@ -13,17 +13,16 @@ from statistics import median
 
 import torch
 
-import data
 import train_amazon
 import train_fdu
 from experiments.profiling import launches, limits
 from experiments.profiling.timing import Steps, uncompiled
-from mdat import machine, ranks
+from mdat import data, machine, ranks
 from mdat.align import align
-from mdat.commands.plan import start
+from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
+from mdat.cli.plan import start
 from mdat.errors import notice, one_line_errors
-from mdat.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from mdat.runs.results import Record, prepare_out, write
+from mdat.paper.results import Record, prepare_out, write
 
 SCRIPTS = {"fdu": train_fdu, "amazon": train_amazon}
 AMAZON_STEPS = 5  # for each of FDU-MTL's, as they are much shorter

@@ -13,26 +13,26 @@ from typing import Any
 import numpy as np
 import torch
 
-import data
 import msuda
 import train_amazon
 import train_fdu
 from experiments import paired
 from experiments.methods.contract import Method, Reloading
 from experiments.methods.networks import shared_features
-from mdat import flags
+from mdat import data
 from mdat.align import align
-from mdat.commands.plan import overridden, start
-from mdat.flags import SAMPLE_EPOCHS, Parser, choose, number, path
-from mdat.runs.code import functions_of
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
-from mdat.runs.run import Run
-from mdat.runs.scoring import variant_name
-from mdat.runs.settings import Settings
-from mdat.runs.trials import Experiment, run_trials
+from mdat.cli import flags
+from mdat.cli.flags import SAMPLE_EPOCHS, Parser, choose, number, path
+from mdat.cli.plan import overridden, start
+from mdat.models import SharedPrivate
+from mdat.paper.code import functions_of
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.run import Run
+from mdat.paper.scoring import variant_name
+from mdat.paper.settings import Settings
+from mdat.paper.trials import Experiment, run_trials
 from mdat.storage import atomic_write
-from models import SharedPrivate
 
 SCRIPTS = {"amazon": train_amazon, "msuda": msuda, "fdu": train_fdu}
 PATIENCE = 4  # every method stops after this many epochs with no better development accuracy

@@ -20,16 +20,16 @@ import torch
 from experiments.competitors import ENCODER, setfit
 from experiments.public_tables import TablesParser, TableStudy
 from mdat.align import align
+from mdat.cli.flags import add_gpu_flag, add_trial_flags, choose
+from mdat.encoder.encode import training_encoder
+from mdat.encoder.network import quick_precision
+from mdat.encoder.tuned_fit import TunedLearner
 from mdat.errors import one_line_errors
-from mdat.flags import add_gpu_flag, add_trial_flags, choose
 from mdat.linear.fit import LinearLearner
 from mdat.model.learner import Context
-from mdat.pretrained.encode import training_encoder
-from mdat.pretrained.network import quick_precision
-from mdat.runs.results import Record
-from mdat.table.scores import averages, calibration_error, paired_lead
+from mdat.paper.results import Record
+from mdat.report.scores import averages, calibration_error, paired_lead
 from mdat.table.table import Table
-from mdat.tuned.fit import TunedLearner
 
 TABLES = "uci", "stance", "clinc"
 METHODS = "tuned", "frozen", "plain", "setfit"

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from os.path import commonpath
 from pathlib import Path
 
+from mdat.cli.flags import Parser, path
 from mdat.errors import UserError, one_line_errors
-from mdat.flags import Parser, path
-from mdat.runs import report
-from mdat.runs.results import Record, read
+from mdat.paper import report
+from mdat.paper.results import Record, read
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 Lines = Sequence[Sequence[str]]

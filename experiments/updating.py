@@ -17,10 +17,10 @@ from mdat.align import align
 from mdat.errors import one_line_errors
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT
+from mdat.linear.update import update
 from mdat.model.model import Model
-from mdat.runs.results import Record
+from mdat.paper.results import Record
 from mdat.table.table import Table
-from mdat.updates.update import update
 
 DOMAINS = 3  # that are left out in turn: the first, the middle one and the last
 KINDS = {

@@ -23,17 +23,16 @@ from statistics import fmean, stdev
 
 import torch
 
-import data
 import predict
 import train
-from mdat import machine, ranks
-from mdat.corpora import generated
-from mdat.corpora.download import locate
-from mdat.corpora.formats import read_labelled_text
+from mdat import data, machine, ranks
+from mdat.cli.flags import Parser, add_data_flags, number, path
 from mdat.errors import UserError, one_line_errors
-from mdat.flags import Parser, add_data_flags, number, path
-from mdat.runs.results import Record, prepare_out, write
-from mdat.runs.trials import Plan
+from mdat.paper import generated
+from mdat.paper.download import locate
+from mdat.paper.formats import read_labelled_text
+from mdat.paper.results import Record, prepare_out, write
+from mdat.paper.trials import Plan
 
 SHORT = 20  # tokens in a short text
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-# Control characters, but for tabs and line ends. A file name may hold 0x80 to 0x9f undecoded.
-CONTROL = re.compile(r"(?![\t\n]|\r\n)[\x00-\x1f\x7f-\x9f\udc80-\udc9f]")
+# Control characters, but for tabs and line ends, and the marks that reverse what follows them.
+# A file name may hold 0x80 to 0x9f undecoded.
+CONTROL = re.compile(r"(?![\t\n]|\r\n)[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udc9f]")
 
 
 def printable(text: str) -> str:

@@ -5,17 +5,15 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 
-from mdat import ranks, start
+from mdat import ranks
 from mdat.align import printable
 
 LEFT_OUT = "torch", "sklearn", "scipy", "pooch", "filelock", "openpyxl"
 # torch has no one type for it: a RuntimeError's words tell, on a CPU, CUDA or MPS.
 NO_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|bad_alloc|STATUS_ALLOC_FAILED")
-BAR_MOVE = re.compile(r"\r|(\x1b\[A)+\Z")  # tqdm goes back to the line's start, or up
 
 
 class UserError(Exception):
@@ -40,6 +38,11 @@ def notice(message: str) -> None:
     print(printable(f"{rank}{message}"), file=sys.stderr, flush=True)
 
 
+def show(result: str) -> None:
+    """Print a result that may hold the user's names or texts."""
+    print(printable(result))
+
+
 def out_of_memory(error: BaseException) -> bool:
     """Whether Python, numpy or torch could not get the memory that it asked for."""
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
@@ -49,17 +52,11 @@ def out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback.
-
-    Whatever is printed inside has its control characters spelt out, so names are safe to print.
-    """
+    """Around a command: a mistake is one line and exit status 2; a bug keeps its traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        start.quit_on_interrupt(False)
-        results: Any = io.StringIO() if ranks.rank() else _Results(sys.stdout)  # one table in all
-        notices: Any = sys.stderr and _Notices(sys.stderr)  # None, if it was closed
-        with redirect_stdout(results), redirect_stderr(notices):
+        with redirect_stdout(io.StringIO() if ranks.rank() else sys.stdout):  # one table in all
             yield
         sys.stdout.flush()
     except (Exception, KeyboardInterrupt) as error:
@@ -98,47 +95,3 @@ def _ending(error: BaseException) -> tuple[int, str] | None:
     if isinstance(error, ModuleNotFoundError) and error.name in LEFT_OUT:
         return 2, f"error: this needs {error.name}, which an install for serving leaves out"
     return (2, f"error: {error}") if isinstance(error, UserError | OSError) else None
-
-
-class _Printable:
-    """A text stream that writes no control characters, and is otherwise the one that it wraps."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        self._stream.write(self.shown(text))
-        return len(text)
-
-    def writelines(self, lines: Iterable[str]) -> None:
-        self.write("".join(lines))
-
-    def shown(self, text: str) -> str:
-        return printable(text)
-
-
-class _Notices(_Printable):
-    """Standard error, where progress bars may move the cursor."""
-
-    def shown(self, text: str) -> str:
-        end = move.end() if (move := BAR_MOVE.match(text)) else 0
-        return text[:end] + printable(text[end:])
-
-
-class _Results(_Printable):
-    """Standard output. Rows of data go to its `buffer`, which changes them only on a terminal."""
-
-    @property
-    def buffer(self) -> Any:
-        return _TerminalBytes(self._stream.buffer) if self._stream.isatty() else self._stream.buffer
-
-    def isatty(self) -> bool:
-        return False  # or libraries would colour their messages, and the codes would be spelt out
-
-
-class _TerminalBytes(_Printable):
-    def shown(self, text: Any) -> Any:
-        return printable(bytes(text).decode(errors="replace")).encode()

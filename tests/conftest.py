@@ -45,11 +45,11 @@ def small(monkeypatch):
     import msuda
     import train_amazon
     import train_fdu
-    from mdat.corpora import generated
+    from mdat.paper import generated
 
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr(train_fdu, "KERNELS", 8)
-    monkeypatch.setattr("mdat.runs.run.draw_curves", lambda *_: None)
+    monkeypatch.setattr("mdat.paper.run.draw_curves", lambda *_: None)
     for script in (train_amazon, msuda):
         monkeypatch.setattr(script, "HIDDEN", (16, 8))
         monkeypatch.setattr(script, "BATCH_SIZE", 32)
@@ -100,6 +100,6 @@ def recipe(monkeypatch):
 @pytest.fixture
 def tiny(small, monkeypatch):
     """For the studies: two steps an epoch, and no long turns for MAN's critic."""
-    monkeypatch.setattr("data.Dataset.steps_per_epoch", lambda *_: 2)
+    monkeypatch.setattr("mdat.data.Dataset.steps_per_epoch", lambda *_: 2)
     monkeypatch.setitem(man.SETTINGS, "long_critic_steps", man.SETTINGS["critic_steps"])
     monkeypatch.setattr("experiments.alignment.DRAWN_ROWS", 12)

@@ -7,7 +7,7 @@ import numpy as np
 from mdat.linear.fit import LinearLearner
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.learner import Context
-from mdat.table import scores
+from mdat.report import scores
 from mdat.table.table import Table
 
 WORDS = Recipe(shapes=(1, 0, 0, 0, 0))  # the generated words' order and letters mean nothing

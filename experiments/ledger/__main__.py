@@ -14,8 +14,8 @@ from experiments.ledger.runs import Ledger
 from experiments.ledger.tables import ON_TEST, joint, ledger
 from experiments.study import StudyParser
 from mdat.align import align
+from mdat.cli.flags import choose
 from mdat.errors import one_line_errors
-from mdat.flags import choose
 
 
 @one_line_errors()

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import nn
 
-import data
 from experiments.ledger.causes import ALL_ROWS, JOINT, OTHER_FOLDS, OURS
 from experiments.methods.contract import Method
 from experiments.study import Study
-from mdat.fast.rows import Batch
-from mdat.runs.epochs import Part
-from mdat.runs.run import Run
-from mdat.runs.scoring import score
+from mdat import data
+from mdat.paper.epochs import Part
+from mdat.paper.run import Run
+from mdat.paper.scoring import score
+from mdat.rows import Batch
 
 
 class Watched(Run):

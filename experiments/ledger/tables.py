@@ -9,7 +9,7 @@ from experiments.cited import PUBLISHED
 from experiments.ledger.causes import CAUSES, OURS, PUBLISHED_AS, TITLES
 from experiments.paired import Runs, change, score
 from experiments.study import Results
-from mdat.runs.results import Record
+from mdat.paper.results import Record
 
 ON_TEST = "† Chooses with test labels, so it sets no default."
 

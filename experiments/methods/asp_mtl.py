@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from experiments.methods.multitask import MultiTask
 from experiments.methods.networks import halves
-from losses import classification_loss, reverse_gradient
 from mdat.fast.first_layers import embed
 from mdat.fast.optimizers import Adam, descend
-from mdat.fast.rows import BLANK, Rows, upload
-from mdat.runs.run import Run
-from mdat.runs.settings import CNNSettings
+from mdat.losses import classification_loss, reverse_gradient
+from mdat.paper.run import Run
+from mdat.paper.settings import CNNSettings
+from mdat.rows import BLANK, Rows, upload
 
 # The paper's lambda and gamma; the learning rate and the LSTMs' width are our choices.
 SETTINGS = {"adversarial": 0.05, "orthogonal": 0.01, "units": 64, "learning_rate": 1e-3}

@@ -16,10 +16,10 @@ from scipy import sparse, special
 from torch import Tensor, nn
 
 from mdat.data import Dataset
-from mdat.fast.rows import Rows
-from mdat.runs.results import Record
-from mdat.runs.run import Run
-from mdat.runs.scoring import score
+from mdat.paper.results import Record
+from mdat.paper.run import Run
+from mdat.paper.scoring import score
+from mdat.rows import Rows
 
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # margins to losses and their slopes
 

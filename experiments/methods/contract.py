@@ -1,4 +1,4 @@
-"""What a study needs of a method. `tests/test_methods.py` holds every method to it."""
+"""What a study needs of a method. `tests/experiments/test_methods.py` holds every method to it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import nn
 
-from mdat.runs.results import read
-from mdat.runs.run import Run
-from mdat.runs.settings import S
+from mdat.paper.results import read
+from mdat.paper.run import Run
+from mdat.paper.settings import S
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from experiments.methods.networks import shared_private
-from losses import classification_loss, ramp, reverse_gradient
 from mdat.fast.optimizers import Adam, descend
-from mdat.fast.rows import Batch
-from mdat.runs.run import Run
-from models import Classifier, SharedPrivate
+from mdat.losses import classification_loss, ramp, reverse_gradient
+from mdat.models import Classifier, SharedPrivate
+from mdat.paper.run import Run
+from mdat.rows import Batch
 
 # MDAN's published values for Amazon reviews. DANN's weight is `ramp`, which rises to 0.1.
 MDAN = {"mdan_weight": 0.01, "mdan_sharpness": 10.0}

@@ -1,10 +1,10 @@
 """MDAT with the l1 discrepancy, trained in the three steps of the paper's section 7.4.1."""
 
 from experiments.methods.networks import halves, shared_private
-from losses import l1_classification_loss, l1_discrepancy
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.runs.run import Run
-from models import SharedPrivate
+from mdat.losses import l1_classification_loss, l1_discrepancy
+from mdat.models import SharedPrivate
+from mdat.paper.run import Run
 
 
 def train(run: Run) -> SharedPrivate:

@@ -12,10 +12,10 @@ from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from torch import Tensor, nn
 
 from mdat.data import Dataset
-from mdat.fast.rows import Rows
-from mdat.runs.results import Record
-from mdat.runs.run import Run
-from mdat.table.baseline import STRENGTHS, best_regression
+from mdat.paper.results import Record
+from mdat.paper.run import Run
+from mdat.report.baseline import STRENGTHS, best_regression
+from mdat.rows import Rows
 
 # mSDA (Chen et al. 2012). Our choices, not tuned: each layer takes half a minute to solve.
 MSDA = {"msda_layers": 3, "msda_noise": 0.5, "msda_strengths": (0.001, 0.01, 0.1)}

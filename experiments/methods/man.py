@@ -6,11 +6,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from experiments.methods.networks import NO_DOMAIN, halves, shared_features, shared_private
-from losses import classification_loss
 from mdat.fast.optimizers import Adam, descend
-from mdat.fast.rows import Rows
-from mdat.runs.run import Run
-from models import Classifier, SharedPrivate
+from mdat.losses import classification_loss
+from mdat.models import Classifier, SharedPrivate
+from mdat.paper.run import Run
+from mdat.rows import Rows
 
 # MAN's values. Its sizes, dropout, batches and learning rate are also MDAT's.
 # The critic takes its long turns at the start of each epoch, and for the first `warm_up` steps.

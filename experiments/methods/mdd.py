@@ -3,10 +3,10 @@
 import torch
 
 from experiments.methods.networks import shared_private
-from losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
 from mdat.fast.optimizers import Adam, descend
-from mdat.runs.run import Run
-from models import SharedPrivate
+from mdat.losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
+from mdat.models import SharedPrivate
+from mdat.paper.run import Run
 
 
 def train(run: Run) -> SharedPrivate:

@@ -11,12 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from experiments.methods.networks import halves
-from losses import classification_loss
 from mdat.fast.optimizers import Adam, descend
-from mdat.fast.rows import BLANK, Rows, upload
-from mdat.runs.run import Run
-from mdat.runs.settings import CNNSettings
-from models import CNN, PREDICT_ROWS, Classifier
+from mdat.losses import classification_loss
+from mdat.models import CNN, PREDICT_ROWS, Classifier
+from mdat.paper.run import Run
+from mdat.paper.settings import CNNSettings
+from mdat.rows import BLANK, Rows, upload
 
 INITIAL = 0.1  # the paper's bound on the initial weights (section 5.3)
 # Our choices.

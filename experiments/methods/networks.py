@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from mdat.fast.rows import Batch, Rows, offsets_of, ranges, upload
-from mdat.runs.run import Run
-from mdat.runs.settings import EncoderSettings, MLPSettings
-from models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
+from mdat.models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
+from mdat.paper.run import Run
+from mdat.paper.settings import EncoderSettings, MLPSettings
+from mdat.rows import Batch, Rows, offsets_of, ranges, upload
 
 NO_DOMAIN = ""  # has no private extractor
 

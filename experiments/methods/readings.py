@@ -7,12 +7,12 @@ from torch import Tensor
 
 from experiments.methods.man import normalised
 from experiments.methods.networks import shared_private
-from losses import _log_agreement, _sum_of_means, classification_loss, margin_discrepancy, ramp
-from mdat.corpora.vectors import WordVectors, word2vec
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.fast.rows import Rows
-from mdat.runs.run import Run
-from models import SharedPrivate
+from mdat.losses import _log_agreement, _sum_of_means, classification_loss, margin_discrepancy, ramp
+from mdat.models import SharedPrivate
+from mdat.paper.run import Run
+from mdat.paper.vectors import WordVectors, word2vec
+from mdat.rows import Rows
 
 # Alpha's multiplier, from the share of the training done and the step's number.
 SCHEDULES = {

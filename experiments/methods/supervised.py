@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from experiments.methods.networks import NO_DOMAIN, halves, shared_private
-from losses import classification_loss
 from mdat.fast.optimizers import Adam, descend
-from mdat.fast.rows import Rows
-from mdat.runs.run import Run
-from models import SharedPrivate
+from mdat.losses import classification_loss
+from mdat.models import SharedPrivate
+from mdat.paper.run import Run
+from mdat.rows import Rows
 
 
 class PerDomain(nn.Module):

@@ -30,9 +30,9 @@ from experiments import (
 from experiments.ledger.causes import CAUSES, JOINT, OURS
 from experiments.ledger.tables import choices, joint, ledger
 from experiments.methods.contract import Method
-from mdat.corpora.published import PAPER, SLIDES
-from mdat.runs import report
-from mdat.runs.results import Record, read
+from mdat.paper import report
+from mdat.paper.published import PAPER, SLIDES
+from mdat.paper.results import Record, read
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"

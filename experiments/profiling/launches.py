@@ -16,11 +16,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from data import Batches
 from experiments.profiling.timing import Steps
+from mdat.data import Batches
 from mdat.fast import stacked
-from mdat.fast.rows import Batch, upload
-from mdat.runs.results import Record
+from mdat.paper.results import Record
+from mdat.rows import Batch, upload
 
 META, CPU = torch.device("meta"), torch.device("cpu")
 

@@ -19,11 +19,11 @@ from torch.optim.optimizer import (
 )
 from torch.utils.flop_counter import FlopCounterMode
 
-from data import Dataset, Split
 from experiments.profiling.timing import WARM_UP, Clock, Steps, uncompiled
 from mdat import machine
-from mdat.fast.rows import BLANK, Rows
-from mdat.runs.results import Record
+from mdat.data import Dataset, Split
+from mdat.paper.results import Record
+from mdat.rows import BLANK, Rows
 
 FACTOR = 10
 BASE_DOMAINS = 2  # growth starts from this many, so that ten times the MLPs fit in a few GB

@@ -10,16 +10,16 @@ from typing import TypeVar
 import torch
 import torch.nn.functional as F
 
-from data import Batches, Dataset
-from losses import classification_loss, margin_discrepancy, ramp
-from mdat.commands.plan import overridden
-from mdat.corpora.vectors import WordVectors
-from mdat.fast.rows import Batch, Rows
-from mdat.runs.epochs import Part
-from mdat.runs.folder import Folder
-from mdat.runs.run import Run
-from mdat.runs.trials import Plan
-from models import SharedPrivate
+from mdat.cli.plan import overridden
+from mdat.data import Batches, Dataset
+from mdat.losses import classification_loss, margin_discrepancy, ramp
+from mdat.models import SharedPrivate
+from mdat.paper.epochs import Part
+from mdat.paper.folder import Folder
+from mdat.paper.run import Run
+from mdat.paper.trials import Plan
+from mdat.paper.vectors import WordVectors
+from mdat.rows import Batch, Rows
 
 WARM_UP = 2  # items that are not timed
 Item = TypeVar("Item")

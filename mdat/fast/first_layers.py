@@ -15,8 +15,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mdat.fast import compiled, stacked, uncompiled
-from mdat.fast.rows import BLANK, Rows, distinct, offsets_of, ranges, upload
 from mdat.fast.uncompiled import SHARES, weighted_sums
+from mdat.rows import BLANK, Rows, distinct, offsets_of, ranges, upload
 
 
 def embed(rows: Rows, vectors: Tensor) -> Rows:

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mdat.fast.rows import BLANK, Rows, offsets_of, ranges, upload
+from mdat.rows import BLANK, Rows, offsets_of, ranges, upload
 
 LENGTH_STEP = 1024  # cuDNN makes a new plan for each shape of a convolution, so lengths are rounded
 PREDICT_TOKENS = 1 << 16  # convolved at once in prediction; a token takes about 8 KB

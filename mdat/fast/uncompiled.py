@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mdat.fast.rows import BLANK, Rows, distinct, offsets_of, ranges
 from mdat.fast.threads import spread
+from mdat.rows import BLANK, Rows, distinct, offsets_of, ranges
 
 CHUNK = 16  # windows pooled at once; a document's windows are filled up to a multiple
 BLOCK = 128 * CHUNK  # windows scored at once, so that their scores stay in the CPU's cache

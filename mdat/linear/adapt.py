@@ -9,8 +9,8 @@ from scipy.special import entr, softmax
 
 from mdat.linear.blended import Blended, fit_sum
 from mdat.linear.experts import BAYES, MACHINE, REGRESSION
+from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Adapting, Recipe
-from mdat.solvers.sample import NGRAMS, Expert, Sample
 
 NO_ADAPTATION = "no self-training"
 OWN_SHARES = "self-training"

@@ -15,7 +15,7 @@ from mdat.model.folder import Stored
 from mdat.model.model import MISMATCH, Model
 
 if TYPE_CHECKING:
-    from mdat.pretrained.encode import Encoder
+    from mdat.encoder.encode import Encoder
 
 NO_ROWS = np.zeros((0, 2), np.uint64)
 

@@ -12,9 +12,9 @@ from scipy import sparse
 from mdat.linear.blend import Blend
 from mdat.linear.calibration import Calibration
 from mdat.linear.experts import expert_names, fit_experts
+from mdat.linear.jobs import spread
+from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Machine, Recipe
-from mdat.solvers.jobs import spread
-from mdat.solvers.sample import NGRAMS, Expert, Sample
 
 
 @dataclass

@@ -5,9 +5,9 @@ Their cost is linear in the rows, and their weights are sparse, however many cla
 
 import numpy as np
 
+from mdat.linear.machines import quietly, support_vectors
+from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
 from mdat.linear.settings import Machine, Recipe
-from mdat.solvers.machines import quietly, support_vectors
-from mdat.solvers.sample import ENCODED, NGRAMS, Expert, Sample
 
 BAYES, MACHINE, REGRESSION = "bayes", "machine", "regression"
 

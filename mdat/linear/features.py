@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdat.corpora.hashing import CHARACTERS, SHAPE_SHIFT, batches, ngrams
+from mdat.linear.hashing import CHARACTERS, SHAPE_SHIFT, batches, ngrams
 from mdat.linear.settings import Recipe
 
 PIECE = 2_000_000  # characters whose n-grams one task counts

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from mdat.linear.calibration import Calibration, factors, learn_calibration
+from mdat.linear.expectation import Expectation
+from mdat.linear.sample import Sample
 from mdat.linear.settings import Hiding, Recipe
-from mdat.model.expectation import Expectation
-from mdat.solvers.sample import Sample
 
 UNSCORED = -1
 

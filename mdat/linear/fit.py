@@ -17,21 +17,21 @@ from mdat.linear.backend import LinearBackend
 from mdat.linear.blend import Blend, HeldOut, learn_blend
 from mdat.linear.blended import fit_blended
 from mdat.linear.calibration import factors
+from mdat.linear.expectation import NEVER_SEEN, Expectation
 from mdat.linear.features import CountScales, Vocabulary
 from mdat.linear.findings import UNSCORED
 from mdat.linear.folds import assign_folds, cross_validate
 from mdat.linear.gains import measure_gains
+from mdat.linear.jobs import spread
 from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
+from mdat.linear.sample import ENCODED, NGRAMS, Sample, Unread
 from mdat.linear.scorer import Linear, probabilities
 from mdat.linear.settings import DEFAULT, SOLVER, Recipe
-from mdat.model.expectation import NEVER_SEEN, Expectation
 from mdat.model.learner import ALONE, Context, Progress
 from mdat.model.model import DomainGains, Model, Training
-from mdat.names import UNLABELLED, normalise
-from mdat.solvers.jobs import spread
-from mdat.solvers.sample import ENCODED, NGRAMS, Sample, Unread
 from mdat.table.copies import Distinct, merge_copies
+from mdat.table.names import UNLABELLED, normalise
 from mdat.table.table import Table
 
 

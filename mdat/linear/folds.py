@@ -7,9 +7,9 @@ import numpy as np
 
 from mdat.linear.blend import HeldOut
 from mdat.linear.experts import expert_names, fit_experts
+from mdat.linear.jobs import spread
+from mdat.linear.sample import Sample
 from mdat.linear.settings import Machine, Recipe
-from mdat.solvers.jobs import spread
-from mdat.solvers.sample import Sample
 
 
 def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarray:

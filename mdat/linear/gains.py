@@ -9,9 +9,9 @@ import numpy as np
 
 from mdat.linear.blend import Blend, HeldOut, learn_blend
 from mdat.linear.folds import domain_fold_scores
+from mdat.linear.sample import Sample
 from mdat.linear.settings import Recipe
 from mdat.model.model import DomainGains
-from mdat.solvers.sample import Sample
 
 # Up to this many classes and domains, the shared machine is fitted to each domain alone too. With
 # few classes that machine matters, and with many it would cost more than the model did.

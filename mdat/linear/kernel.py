@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mdat.corpora.hashing import CHARACTERS, LONGEST, PLACES, batches, code_points, word_hashes
 from mdat.errors import UserError
 from mdat.fast.build import built
 from mdat.linear.features import Vocabulary
+from mdat.linear.hashing import CHARACTERS, LONGEST, PLACES, batches, code_points, word_hashes
 from mdat.linear.scorer import Linear
 
 FEWEST = 500  # texts in a call that make it worth loading

@@ -16,11 +16,11 @@ from mdat.linear.adapt import (
 )
 from mdat.linear.blend import Blend, log_shares
 from mdat.linear.blended import Blended
+from mdat.linear.expectation import Expectation
 from mdat.linear.findings import Gain, Trust, sign
+from mdat.linear.sample import Expert, Sample
 from mdat.linear.settings import Recipe
 from mdat.linear.trials import Start, hide, learn_start, try_form
-from mdat.model.expectation import Expectation
-from mdat.solvers.sample import Expert, Sample
 
 NO_TRIALS = (
     "only two labelled domains with {} rows each and classes in common can show that it helps"

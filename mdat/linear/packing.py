@@ -5,10 +5,10 @@ from scipy import sparse
 
 from mdat.linear.blended import Blended
 from mdat.linear.calibration import NEVER, UNCALIBRATED, Calibration
+from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
 from mdat.linear.scorer import Linear
 from mdat.linear.settings import DEFAULT
 from mdat.linear.weights import SparseWeights
-from mdat.solvers.sample import ENCODED, NGRAMS, Expert, Sample
 
 
 def compact(

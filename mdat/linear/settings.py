@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mdat.solvers.settings import Fitting, Machine
+from mdat.linear.solver_settings import Fitting, Machine
 
 METRICS = "both", "accuracy", "macro-f1"
 SOLVER = "liblinear, dual coordinate descent"

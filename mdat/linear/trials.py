@@ -14,8 +14,8 @@ from mdat.linear.adapt import Known, adapt_slot, foreignness
 from mdat.linear.blend import Blend, log_shares, regress
 from mdat.linear.blended import Blended, fit_shared_sum
 from mdat.linear.folds import assign_folds
+from mdat.linear.sample import NGRAMS, Expert, Sample
 from mdat.linear.settings import Recipe
-from mdat.solvers.sample import NGRAMS, Expert, Sample
 
 
 class Hidden(NamedTuple):

@@ -18,7 +18,7 @@ from mdat.storage import atomic_write, one_writer, write_json
 if TYPE_CHECKING:
     import torch
 
-    from mdat.pretrained.encode import Encoder
+    from mdat.encoder.encode import Encoder
 
 FORMAT = 3
 MANIFEST = "model.json"
@@ -128,11 +128,11 @@ def read_folder(folder: Path, device: "str | torch.device") -> Stored:
 
 
 def _read_encoder(path: Path, device: "str | torch.device", prompt: str) -> Any:
-    from mdat.pretrained.exported import GRAPH, ExportedEncoder
+    from mdat.encoder.exported import GRAPH, ExportedEncoder
 
     if (path / GRAPH).exists():
         return ExportedEncoder.read(path, prompt)
-    from mdat.pretrained.encode import Encoder  # which imports torch
+    from mdat.encoder.encode import Encoder
 
     return Encoder(str(path), device, prompt)
 

@@ -12,8 +12,8 @@ from mdat.table.table import Table
 if TYPE_CHECKING:
     import torch
 
-    from mdat.pretrained.encode import Encoder
-    from mdat.runs.folder import Folder
+    from mdat.encoder.encode import Encoder
+    from mdat.paper.folder import Folder
 
 Progress = Callable[[float], object]  # is told the share of the fit that has just been done
 

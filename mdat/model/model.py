@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from mdat.errors import notice, some_of
-from mdat.files.columns import Layout
-from mdat.model.expectation import NEVER_SEEN, Expectation
+from mdat.linear.expectation import NEVER_SEEN, Expectation
 from mdat.model.folder import MANIFEST, Stored, write_folder
-from mdat.names import Value, canonical, key_among
+from mdat.table.columns import Layout
 from mdat.table.frames import is_frame, read_rows
+from mdat.table.names import Value, canonical, key_among
 from mdat.table.table import Table
 
 DESCRIBED = dict(labels=list, domains=list, unlabelled_domains=list, columns=dict, header=bool)

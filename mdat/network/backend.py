@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from mdat.fast.rows import Rows
+from mdat.encoder.encode import Encoder
 from mdat.model.folder import Stored
 from mdat.model.model import MISMATCH
 from mdat.network.count_model import CountModel, Inputs
 from mdat.network.ngrams import Ngrams
-from mdat.pretrained.encode import Encoder
+from mdat.rows import Rows
 
 
 @dataclass

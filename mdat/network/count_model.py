@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mdat.fast.first_layers import bag_linear
-from mdat.fast.rows import Rows, upload
 from mdat.models import MLP, PREDICT_ROWS
+from mdat.rows import Rows, upload
 
 UNSEEN = -1  # the domain of a row that gets no private vector
 ENCODED_DROPOUT = 0.5

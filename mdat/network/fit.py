@@ -14,7 +14,7 @@ from mdat.network.count_model import PRIVATE_SCALE, CountModel, Inputs
 from mdat.network.guesses import guess_labels
 from mdat.network.settings import DEFAULT, NetworkSettings
 from mdat.network.task import Task
-from mdat.runs.epochs import Epochs
+from mdat.paper.epochs import Epochs
 
 
 def new_model(task: Task, recipe: NetworkSettings = DEFAULT) -> CountModel:

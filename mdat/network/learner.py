@@ -7,20 +7,20 @@ from functools import partial
 import numpy as np
 import torch
 
+from mdat.encoder.encode import Encoder
 from mdat.fast import stacked
 from mdat.model.learner import ALONE, Context
 from mdat.model.model import Model, Training
-from mdat.names import UNLABELLED
 from mdat.network.backend import NetworkBackend, as_rows
 from mdat.network.count_model import CountModel
 from mdat.network.fit import fit
 from mdat.network.ngrams import Ngrams
 from mdat.network.settings import NetworkSettings
 from mdat.network.task import Task, count_task, text_task
-from mdat.pretrained.encode import Encoder
-from mdat.runs.epochs import Epochs
-from mdat.runs.folder import Folder
-from mdat.runs.results import Record
+from mdat.paper.epochs import Epochs
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.table.names import UNLABELLED
 from mdat.table.table import Table
 
 

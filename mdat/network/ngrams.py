@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mdat.corpora.hashing import MULTIPLIER, batches, code_points, mix, word_hashes
-from mdat.fast.rows import Rows
-from mdat.names import normalise as normalise
+from mdat.linear.hashing import MULTIPLIER, batches, code_points, mix, word_hashes
+from mdat.rows import Rows
+from mdat.table.names import normalise as normalise
 
 BITS = 24  # of a hash; one more bit is set on character n-grams
 # Where a word n-gram's later words stand, counted from its first: pairs, triples, and pairs

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from mdat.data import shuffled
+from mdat.encoder.encode import Encoder
 from mdat.errors import UserError
-from mdat.fast.rows import Rows, upload
 from mdat.network.count_model import UNSEEN, CountModel, Inputs
 from mdat.network.ngrams import Ngrams
-from mdat.pretrained.encode import Encoder
-from mdat.runs.epochs import Epochs
+from mdat.paper.epochs import Epochs
+from mdat.rows import Rows, upload
 from mdat.table.splits import Splits
 
 WORD_NGRAMS, CHARACTER_NGRAMS = 1 << 19, 1 << 17  # at most

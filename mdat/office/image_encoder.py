@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mdat.encoder.encode import loading_encoder
+from mdat.encoder.feature_cache import cached_features, fingerprint
 from mdat.errors import UserError
 from mdat.office.images import Images
-from mdat.pretrained.encode import loading_encoder
-from mdat.pretrained.feature_cache import cached_features, fingerprint
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -11,11 +11,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from mdat.corpora import download
 from mdat.errors import UserError, notice
 from mdat.losses import UNLABELLED
-from mdat.names import normalise
+from mdat.paper import download
 from mdat.storage import cache_folder
+from mdat.table.names import normalise
 
 SUFFIXES = set(
     ".avif .bmp .gif .heic .heif .jfif .jpe .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()

@@ -13,17 +13,17 @@ from tqdm import tqdm
 from mdat import ranks
 from mdat.data import shuffled
 from mdat.errors import UserError, notice
-from mdat.files.output import row_writer
 from mdat.losses import UNLABELLED
 from mdat.office import home, images
 from mdat.office.image_encoder import ImageEncoder
 from mdat.office.image_model import ImageModel
-from mdat.runs import report
-from mdat.runs.folder import Folder
-from mdat.runs.restore import restore_network
-from mdat.runs.results import Record
-from mdat.runs.scoring import accuracies
-from mdat.runs.trials import Experiment, Plan, run_trials
+from mdat.paper import report
+from mdat.paper.folder import Folder
+from mdat.paper.restore import restore_network
+from mdat.paper.results import Record
+from mdat.paper.scoring import accuracies
+from mdat.paper.trials import Experiment, Plan, run_trials
+from mdat.table.output import row_writer
 
 OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from mdat.corpora.tokens import encode
 from mdat.errors import UserError
-from mdat.fast.rows import Rows
 from mdat.model.folder import FORMAT, MANIFEST, Stored
 from mdat.models import SharedPrivateCNN, SharedPrivateMLP
-from mdat.names import strict_canonical
 from mdat.paper.features import count_grams, spaced
-from mdat.runs.restore import restore_network
-from mdat.runs.results import Record
+from mdat.paper.restore import restore_network
+from mdat.paper.results import Record
+from mdat.rows import Rows
 from mdat.storage import write_json
+from mdat.table.names import strict_canonical
+from mdat.text import encode
 
 NETWORKS = {"cnn": SharedPrivateCNN, "mlp": SharedPrivateMLP}
 
@@ -69,7 +69,7 @@ class PaperBackend:
 
 def _class_of(kind: str) -> Any:
     if kind == "encoder":  # which is imported only then
-        return resolve_name("mdat.pretrained.network:SharedPrivateEncoder")
+        return resolve_name("mdat.encoder.network:SharedPrivateEncoder")
     return NETWORKS.get(kind)
 
 

@@ -4,15 +4,15 @@ import numpy as np
 
 from mdat.paper.datasets import TableDataset
 from mdat.paper.features import spaced
-from mdat.runs.results import Record
-from mdat.runs.scoring import accuracies
+from mdat.paper.results import Record
+from mdat.paper.scoring import accuracies
 
 
 def baseline_scores(dataset: TableDataset) -> dict[str, Record]:
     """By domain, on the test rows. The linear model is tf-idf logistic regression, pooled."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-    from mdat.table.baseline import STRENGTHS, best_regression
+    from mdat.report.baseline import STRENGTHS, best_regression
 
     table, splits, labels = dataset.table, dataset.splits, dataset.label_of
     texts = np.array([spaced(text) for text in table.texts], object)

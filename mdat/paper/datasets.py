@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from mdat.corpora.tokens import encode, learn_vocabulary
 from mdat.data import AMAZON_FEATURES, Dataset, Split
 from mdat.errors import UserError, notice, warn_of
-from mdat.fast.rows import Rows
-from mdat.names import UNLABELLED, Value, strict_canonical
 from mdat.paper.features import commonest_grams, count_grams, spaced
+from mdat.rows import Rows
+from mdat.table.names import UNLABELLED, Value, strict_canonical
 from mdat.table.splits import Splits, hold_out
 from mdat.table.table import Table
+from mdat.text import encode, learn_vocabulary
 
 EPOCH_ROWS = 1200  # at least, as on Amazon: a small table needs as many steps of this size
 TARGET_TEST = 3  # one in this many of a target's labelled rows is for the test

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import pairwise
 
-from mdat.corpora.hashing import UNSPACED
-from mdat.fast.rows import Rows
-from mdat.names import normalise
+from mdat.linear.hashing import UNSPACED
+from mdat.rows import Rows
+from mdat.table.names import normalise
 
 
 def spaced(text: str) -> str:

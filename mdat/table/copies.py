@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdat.names import UNLABELLED, canonical, normalise
+from mdat.table.names import UNLABELLED, canonical, normalise
 from mdat.table.splits import text_numbers
 from mdat.table.table import Table
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.files.columns import Layout, find_roles, text_roles
-from mdat.names import Value
+from mdat.table.columns import Layout, find_roles, text_roles
+from mdat.table.names import Value
 
 
 class TextRows(NamedTuple):

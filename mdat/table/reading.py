@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.files.columns import Layout
-from mdat.files.examples import Examples, read_examples, sample_examples
-from mdat.names import UNLABELLED
+from mdat.table.columns import Layout
+from mdat.table.examples import Examples, read_examples, sample_examples
+from mdat.table.names import UNLABELLED
 from mdat.table.splits import Splits, deal_rounds, hold_out
 from mdat.table.table import Table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.names import UNLABELLED, normalise
+from mdat.table.names import UNLABELLED, normalise
 
 TRAIN, DEV, TEST, UNUSED = range(4)
 PATTERN = np.array([TRAIN, TRAIN, DEV, TRAIN, TRAIN, TRAIN, TRAIN, TEST, TRAIN, TRAIN])

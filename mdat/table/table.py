@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.names import UNLABELLED, Value, canonical
+from mdat.table.names import UNLABELLED, Value, canonical
 from mdat.table.splits import Round, Splits
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-    from mdat.files.examples import Examples
+    from mdat.table.examples import Examples
 
 ONLY_DOMAIN = "all"  # the name of the domain, when the rows have none
 COLUMNS = "text", "label", "domain"

@@ -114,9 +114,8 @@ def public(module):
 
 
 def main():
-    import generated
-
     import checkpoints
+    import generated
 
     modules = sorted({path.stem for path in Path().glob("*.py")} - {"hatch_build"})
     names = {m: dict(public(importlib.import_module(m))) for m in modules}

@@ -1,1 +1,0 @@
-from mdat.runs.figures import *

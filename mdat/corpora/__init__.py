@@ -1,1 +1,0 @@
-"""The benchmarks' files, the generated sample, tokens, word vectors and published figures."""

@@ -1,1 +1,0 @@
-"""`mdat.Classifier` and `mdat.load`, which choose a learner or a backend."""

@@ -1,1 +1,0 @@
-"""A user's table in, and predictions out."""

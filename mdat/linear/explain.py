@@ -1,0 +1,112 @@
+"""Why a linear model chose its label: its lead over the runner-up, split up exactly."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdat.align import align
+from mdat.linear.backend import LinearBackend, linear_backend
+from mdat.linear.features import Entries
+from mdat.linear.hashing import CHARACTERS, GAP, SHAPE_SHIFT
+from mdat.linear.scorer import probabilities
+from mdat.linear.spans import spans
+from mdat.table.names import Value
+
+SHOWN = 10  # parts, when an explanation is printed
+
+
+class Part(NamedTuple):
+    """A phrase at `text[start:end]`; or, with no span, "[prior]", "[encoder]" or "[the rest]"."""
+
+    phrase: str
+    start: int | None
+    end: int | None
+    shared: float  # what it counts for in any domain
+    private: float  # what this domain adds to that
+
+    @property
+    def total(self) -> float:
+        return self.shared + self.private
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """`score` is log(P(label) / P(rival)), and the sum of `parts`, the strongest of them first."""
+
+    label: Value
+    rival: Value
+    probability: float
+    score: float
+    parts: list[Part]
+
+    def strongest(self, count: int) -> list[Part]:
+        """That many parts, and the others as one, so that these add up to the score too."""
+        if len(self.parts) <= count + 1:
+            return self.parts
+        rest = self.parts[count:]
+        sums = sum(part.shared for part in rest), sum(part.private for part in rest)
+        return [*self.parts[:count], Part("[the rest]", None, None, *sums)]
+
+    def __repr__(self) -> str:
+        lines = [["phrase", "span", "shared", "private", "total"]]
+        for part in self.strongest(SHOWN):
+            span = "" if part.start is None else f"{part.start}:{part.end}"
+            amounts = (f"{amount:+.2f}" for amount in (part.shared, part.private, part.total))
+            lines.append([" ".join(part.phrase.split()), span, *amounts])
+        head = f"{self.label!r} ({self.probability:.1%}) over {self.rival!r} by {self.score:.2f}"
+        return f"{head}\n{align(lines)}"
+
+
+def explain(model: Any, text: str, domain: Value | None = None) -> Explanation:
+    """A word's part includes its character n-grams. Repeats of an n-gram share its amount."""
+    if not isinstance(text, str):
+        raise TypeError(f"explain takes one text, not {type(text).__name__}")
+    backend = linear_backend(model, "explain")
+    linear, slots = backend.linear, model.slots([domain])
+    (entries,), slot, encoded = backend.ngrams.entries([text]), slots[0], backend.encoded([text])
+    scores = linear.scores(entries, slots, encoded)
+    factor = linear.factors(scores, slots).item()
+    shares = probabilities(scores * factor)[0]
+    # The label is chosen as `predict` chooses it, from the rounded probabilities.
+    label = int(shares.argmax())
+    rival = int(np.where(np.arange(len(shares)) == label, -np.inf, scores[0]).argmax())
+    signs = np.zeros(len(shares))
+    signs[[label, rival]] = factor, -factor
+
+    parts = _phrases(backend, text, entries, slots, signs)
+    prior, shared = linear.bias[slot] @ signs, linear.bias[0] @ signs * linear.sharing[slot]
+    shared = shared / linear.sharing[0] if linear.answers(0)[[label, rival]].all() else 0
+    parts.append(Part("[prior]", None, None, float(shared), float(prior - shared)))
+    if encoded is not None:
+        weights = linear.sharing[slot] * linear.shared_encoded, linear.private_encoded[slot]
+        amounts = (float(signs @ part @ encoded[0]) for part in weights)
+        parts.append(Part("[encoder]", None, None, *amounts))
+    parts.sort(key=lambda part: -abs(part.total))
+    named = model.labels[label], model.labels[rival]
+    return Explanation(*named, float(shares[label]), float(scores[0] @ signs), parts)
+
+
+def _phrases(
+    backend: LinearBackend, text: str, entries: Entries, slots: np.ndarray, signs: np.ndarray
+) -> list[Part]:
+    if not (count := len(entries.features)):
+        return []
+    amounts = [
+        np.bincount(owners, values * signs[classes], count)
+        for owners, classes, values in backend.linear.terms(entries, slots)
+    ]
+    found = spans(text, bool(backend.ngrams.unknown_scales[CHARACTERS]))
+    known = backend.ngrams.hashes[entries.features]
+    places = np.searchsorted(known, found.hashes).clip(max=count - 1)
+    items = np.flatnonzero(known[places] == found.hashes)
+    entry, gaps = places[items], found.hashes[items] >> SHAPE_SHIFT == GAP
+    keys = (found.first[items] * len(found.starts) + found.last[items]) * 2 + gaps
+    _, firsts, phrase = np.unique(keys, return_index=True, return_inverse=True)
+    repeats = np.bincount(entry)[entry]
+    shared, private = (np.bincount(phrase, part[entry] / repeats).tolist() for part in amounts)
+    return [
+        Part(found.phrase(item), *found.span(item), *pair)
+        for item, *pair in zip(items[firsts].tolist(), shared, private, strict=True)
+        if any(pair)
+    ]

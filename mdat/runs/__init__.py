@@ -1,1 +1,0 @@
-"""Everything around a training loop: epochs, trials, the `--out` folder and the printed table."""

@@ -1,1 +1,0 @@
-"""Adds rows, classes or domains to a trained linear model. Start at `update.py`."""
