@@ -41,6 +41,8 @@ class Layout:
     lenient: bool = False  # for prediction: cut a long text, and ignore a list of labels
     single_quotes: bool = False  # fields are quoted with ' and not with "
     label_from_name: bool = False  # a file's name is the label of all its rows
+    multi_label: str | None = None  # what joins several labels in a cell; "" to work it out
+    as_is: Sequence[str] = ()  # "labels", "domains": take these as they are written
 
     def unlabelled_marks(self) -> dict[str, str]:
         """The labels that stand for none, under the keys that a model keeps them by."""

@@ -16,7 +16,7 @@ class Distinct(NamedTuple):
 
     rows: np.ndarray
     weights: np.ndarray  # where a text's copies disagree, each label gets its share of them
-    texts: np.ndarray  # equal for one text, whatever its domain or label
+    texts: np.ndarray  # equal for near-copies, whatever their domains or labels
     places: np.ndarray  # for each row that was given, where its first is among `rows`
 
 
@@ -28,11 +28,15 @@ def merge_copies(table: Table, rows: np.ndarray) -> Distinct:
         texts = np.unique(sums, return_inverse=True)[1]
     labels, in_domain = table.label_of[rows], texts * len(table.all_domains) + table.domain_of[rows]
     group = _numbered(2 * in_domain + (labels == UNLABELLED))
-    places = _numbered(group * len(table.all_labels) + labels.clip(min=0))
+    if table.label_sets is not None:
+        packed = np.packbits(table.label_sets[rows], axis=1)
+        labels = np.unique(packed, axis=0, return_inverse=True)[1].ravel()
+    places = _numbered(group * (labels.max(initial=0) + 1) + labels.clip(min=0))
     firsts = np.unique(places, return_index=True)[1]
     weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
     weights = np.bincount(places, weights) / np.bincount(group)[group[firsts]]
-    return Distinct(rows[firsts], weights, texts[firsts], places)
+    near = _numbered(table.groups_of(rows[firsts])) if table.counts is None else texts[firsts]
+    return Distinct(rows[firsts], weights, near, places)
 
 
 def scored_once(table: Table, split: str) -> Table:

@@ -11,6 +11,7 @@ import numpy as np
 from mdat.errors import UserError
 from mdat.table.columns import Layout, find_roles, text_roles
 from mdat.table.names import Value
+from mdat.table.table import Table
 
 
 class TextRows(NamedTuple):
@@ -133,3 +134,46 @@ def _text(value: Any, row: int) -> str:
 def _is_gap(value: Any) -> bool:
     nan = isinstance(value, float | np.floating) and value != value
     return nan or value is None or type(value).__name__ == "NAType"  # pandas.NA
+
+
+def table_from(
+    X: Any,
+    y: Any,
+    domains: Any = None,
+    weights: Any = None,
+    layout: Layout | None = None,
+    classes: Any = None,
+    known_labels: Any = (),
+    known_domains: Any = (),
+) -> Table:
+    """A caller's rows, checked as a file's are."""
+    layout = layout or Layout()
+    rows = read_rows(X, domains, layout)
+    labels = labels_of(y, len(rows.texts), layout)
+    texts, _, domains, weights = training_rows(rows, [None] * len(labels), weights)
+    met = [v for each in labels for v in (each if isinstance(each, list) else [each])]
+    names = [
+        v for v in dict.fromkeys([*([] if classes is None else classes), *met]) if v is not None
+    ]
+    described = classes if isinstance(classes, Mapping) else None
+    table = Table.of(texts, labels, domains, weights, names, described)
+    table.columns.update(layout.columns | rows.columns)
+    return table
+
+
+def label_form(y: Any) -> str:
+    """ "one" label a row; or several, as "lists", as "sets" or as an indicator "matrix"."""
+    if len(getattr(y, "shape", ())) == 2:
+        return "matrix" if y.shape[1] > 1 else "one"
+    kinds = set(map(type, listed(y)))
+    return "sets" if kinds & {set, frozenset} else "lists" if kinds & {list, tuple} else "one"
+
+
+def labels_of(y: Any, length: int, layout: Layout | None = None) -> list[Any]:
+    """Each row's label, or its list of labels; None where it is unlabelled."""
+    if (form := label_form(y)) == "matrix":
+        return [np.flatnonzero(row).tolist() for row in np.asarray(y)]
+    if form != "one":
+        return [None if _is_gap(each) else list(each) for each in listed(y)]
+    marks = layout.unlabelled if layout and layout.unlabelled else ()
+    return [None if label in marks else label for label in values(y, "labels", length)]

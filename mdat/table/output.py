@@ -84,3 +84,29 @@ def _open(path: Path | None) -> AbstractContextManager[BinaryIO]:
         return path.open("wb")
     path.parent.mkdir(parents=True, exist_ok=True)
     return atomic_write(path.resolve())
+
+
+def check_output(
+    path: Path,
+    flag: str,
+    inputs: Sequence[Path | None] = (),
+    ours: Sequence[str] = (),
+    overwrite: bool = False,
+) -> None:
+    """Fail before the work, and not after it."""
+    if path.resolve() in [file.resolve() for file in inputs if file]:
+        raise UserError(f"{flag} {path} is an input; name another file")
+    output_format(path, False)
+
+
+def write_rows(
+    path: Path | None,
+    columns: Sequence[str],
+    rows: Any,
+    types: Mapping[str, Any] | None = None,
+    from_json: bool = False,
+) -> list[str]:
+    with row_writer(path, output_format(path, from_json), columns, types) as write:
+        for row in rows:
+            write(row)
+    return []

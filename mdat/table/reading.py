@@ -11,7 +11,7 @@ import numpy as np
 from mdat.errors import UserError
 from mdat.table.columns import Layout
 from mdat.table.examples import Examples, read_examples, sample_examples
-from mdat.table.names import UNLABELLED
+from mdat.table.names import UNLABELLED, Value
 from mdat.table.splits import Splits, deal_rounds, hold_out
 from mdat.table.table import Table
 
@@ -27,9 +27,12 @@ class Sources:
     test: Path | None = None
     folds: int = 0  # of a cross-validation, which then stands in for the held-out rows
     domain: str | None = None  # of the files that have no domain column
+    classes: Path | None = None  # a table of the labels, and maybe of their descriptions
+    known_labels: Sequence[Value] = ()  # of the model that the rows are added to
+    known_domains: Sequence[str] = ()
 
 
-def read_table(sources: Sources, say: Say) -> Table:
+def read_table(sources: Sources, say: Say = len) -> Table:
     """With no row held out yet, but a test file's."""
     files, layout, domain = sources.files, sources.layout, sources.domain
     examples = read_examples(files, layout, domain) if files else sample_examples()
@@ -65,6 +68,8 @@ def table_of(
         [str(name) for name in domains],
         splits,
         files=sources.files,
+        file_of=examples.files,
+        line_of=examples.lines,
         examples=examples,
         columns=columns,
         header=not layout.no_header,
@@ -81,8 +86,12 @@ def read_and_split(sources: Sources, seed: int, say: Say) -> Table:
         say(f"  labels that training lacks, which count as errors: {new}")
     if new := table.test_domains:
         say(f"  domains that training lacks, which get the shared features alone: {new}")
+    return split_table(table, seed, sources.folds, say)
+
+
+def split_table(table: Table, seed: int, folds: int = 0, say: Say = len) -> Table:
     rows = table.texts, table.label_of, table.domain_of
-    if count := sources.folds:
+    if count := folds:
         rounds, splits = deal_rounds(*rows, seed, count), table.splits
         if any(len(set(table.label_of[table.labelled(each.seen)])) < 2 for each in rounds):
             raise UserError(

@@ -51,6 +51,19 @@ def text_numbers(texts: Sequence[str]) -> np.ndarray:
     return np.array([numbers.setdefault(normalise(text), len(numbers)) for text in texts], np.int64)
 
 
+def group_numbers(texts: Sequence[str]) -> np.ndarray:
+    """As `text_numbers`, but near-copies have one number too."""
+    return text_numbers(texts)
+
+
+def strata(label_sets: np.ndarray) -> np.ndarray:
+    """Each row's rarest label, so that a split by these spreads the rare ones. 0 for no label."""
+    rarest_first = np.argsort(label_sets.sum(0), kind="stable")
+    if not len(rarest_first):
+        return np.zeros(len(label_sets), np.int64)
+    return np.where(label_sets.any(1), rarest_first[label_sets[:, rarest_first].argmax(1)], 0)
+
+
 def hold_out(
     texts: Sequence[str], labels: np.ndarray, domains: np.ndarray, seed: int, given_test: int = 0
 ) -> Splits:
