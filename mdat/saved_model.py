@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
     "linear": "mdat.linear.backend:LinearBackend",
-    "network": "mdat.network.backend:NetworkBackend",
+    "network": "mdat.model.old_network:NetworkBackend",
     "paper": "mdat.paper.backend:PaperBackend",
     "tuned": "mdat.encoder.tuned_backend:TunedBackend",
 }
 
 
 def load_model(folder: str | Path, device: "str | torch.device" = "cpu") -> Model:
-    """The model that was saved in `folder`. `device` is for a network or an encoder."""
+    """The model that was saved in `folder`. `device` is for an encoder, or a script's network."""
     folder = Path(folder).expanduser()
     while True:
         require_model(folder)

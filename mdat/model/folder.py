@@ -1,10 +1,11 @@
-"""A model's folder: a manifest, and the parts that it names (docs/files.md)."""
+"""A model's folder: a manifest, and the parts that it names (docs/folders.md)."""
 
 import hashlib
 import json
 import os
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
 
     from mdat.encoder.encode import Encoder
 
-FORMAT = 3
-MANIFEST = "model.json"
+FORMAT = 4
+MANIFEST, RESULTS, REPORT = "model.json", "results.json", "report.html"
+REPLACED = "replaced-model-"  # before the name of a file that is about an earlier model
 PART = re.compile(r"weights-[0-9a-f]{16}\.safetensors|encoder-[0-9a-f]{16}(\.partial)?")
 
 
@@ -39,27 +41,44 @@ class Stored:
 
 def write_folder(folder: Path, stored: Stored) -> None:
     """Write the parts under new names, then switch the manifest to them in one step."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with one_writer(folder):  # as each removes the parts that are not its own
-        _write_parts(folder, stored)
-
-
-def _write_parts(folder: Path, stored: Stored) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
     content = safetensors.numpy.save(arrays)
-    manifest: dict[str, Any] = {
-        "format": FORMAT,
-        "weights": _weights_name(content),
-        "encoder": None,
-    }
-    with atomic_write(folder / manifest["weights"]) as file:
-        file.write(content)
-    if stored.encoder:
-        manifest |= _write_encoder(folder, stored.encoder)
-    write_json(folder / MANIFEST, manifest | stored.manifest)
-    for path in folder.iterdir():
-        if PART.fullmatch(path.name) and path.name not in manifest.values():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    manifest: dict[str, Any] = {"weights": _weights_name(content), "encoder": None}
+    folder.mkdir(parents=True, exist_ok=True)
+    with one_writer(folder):  # as each removes the parts that are not its own
+        with atomic_write(folder / manifest["weights"]) as file:
+            file.write(content)
+        if stored.encoder:
+            manifest |= _write_encoder(folder, stored.encoder)
+        _retire(folder, _signature(manifest | stored.manifest))
+        write_manifest(folder, manifest | stored.manifest)
+        for path in folder.iterdir():
+            if PART.fullmatch(path.name) and path.name not in manifest.values():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    signed = manifest | {"checksum": _signature(manifest)}
+    write_json(folder / MANIFEST, {"format": FORMAT} | signed)
+
+
+def _signature(manifest: dict[str, Any]) -> str:
+    """Of what it says, so that other line ends or indents are no damage."""
+    content = {name: manifest[name] for name in manifest.keys() - {"format", "checksum"}}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _retire(folder: Path, signature: str) -> None:
+    """Before another model arrives: the old one's scores must at no moment pass for its own."""
+    if not (folder / MANIFEST).is_file() or signature.encode() in (folder / MANIFEST).read_bytes():
+        return
+    with suppress(FileNotFoundError):
+        (folder / RESULTS).replace(folder / f"{REPLACED}{RESULTS}")
+    for page in filter(Path.is_file, (folder / REPORT, folder / f"{REPLACED}{REPORT}")):
+        from mdat.report.page import is_report
+
+        if is_report(page):  # it may quote rows, so no copy stays
+            page.unlink()
 
 
 def _write_encoder(folder: Path, encoder: "Encoder") -> dict[str, Any]:
@@ -113,6 +132,8 @@ def read_folder(folder: Path, device: "str | torch.device") -> Stored:
             f"{folder} has format {manifest['format']}, from a newer mdat; this one reads up "
             f"to {FORMAT}: upgrade it"
         )
+    if manifest.get("checksum") not in (None, _signature(manifest)):
+        raise ValueError(f"{MANIFEST} has been changed since it was written")
     arrays, encoder = {}, None
     if "weights" in manifest:
         content = _part(folder, manifest["weights"]).read_bytes()

@@ -1,7 +1,6 @@
 """What `mdat.load` returns: a model with scikit-learn's methods, but no need of scikit-learn."""
 
 import warnings
-from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -10,7 +9,6 @@ import numpy as np
 
 from mdat.linear.expectation import Expectation
 from mdat.linear.explain import Explanation, explain
-from mdat.model.folder import MANIFEST
 from mdat.model.model import Model
 from mdat.saved_model import load_model
 from mdat.table.columns import Layout
@@ -111,13 +109,7 @@ class ModelMethods:
 
     def save(self, folder: str | Path) -> None:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
-        manifest = Path(folder, MANIFEST).expanduser()
-        before = manifest.read_bytes() if manifest.is_file() else None
         self._trained().save(folder)
-        if before not in (None, manifest.read_bytes()):  # these describe the model that is gone
-            for name in ("results.json", "report.html"):
-                with suppress(FileNotFoundError):
-                    manifest.with_name(name).replace(manifest.with_name(f"replaced-model-{name}"))
 
     def _order(self) -> list[int]:
         labels = self._trained().labels
