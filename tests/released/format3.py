@@ -13,6 +13,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import torch
 from released import commands, format2
 
 HERE = commands.HERE / "format-3"
@@ -25,7 +26,7 @@ FOLDERS = {
     "updated": ("train", "{more} --from {here}/linear --no-report"),
     "network": ("train", "{rows} --epochs 2 " + PLAIN),
     "encoder": ("train", "{rows} --encoder {encoder} " + PLAIN),
-    "tuned": ("train", "{rows} --encoder {encoder} --fine-tune " + PLAIN),
+    "tuned": ("train", "{many} --encoder {encoder} --fine-tune " + PLAIN),
     "onnx": ("mdat.commands.export", "{here}/encoder"),
     "onnx-tuned": ("mdat.commands.export", "{here}/tuned --int8"),
     "table-cnn": ("train_fdu", "--table {rows} --epochs 1 --embeddings {here}/../vectors.txt"),
@@ -52,15 +53,22 @@ def write_finished(scratch):
     new = {"kettles": {"leaks": "fault"}, "cars": {"leaks": "bad"}}
     toys = [f"toy {n} {phrase},,toys\n" for n in range(30) for phrase in format2.PHRASES]
     bare.write_text("text,label,domain\n" + "".join(toys))
+    numbered = {
+        d: {f"{p} {n}": y for p, y in own.items() for n in range(30)} for d, own in old.items()
+    }
     prompt = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
     places = {
         "bare": bare,
         "rows": format2.write_rows(scratch / "rows.csv", old),
+        "many": format2.write_rows(scratch / "many.csv", numbered),  # enough to be tuned on
         "more": format2.write_rows(scratch / "more.csv", new),
         "encoder": format2.tiny_encoder(Path("e5-small"), **prompt),
     }
     for name, (module, flags) in FOLDERS.items():
         run(module, flags, HERE / name, **places)
+    saved = torch.load(weights := HERE / "table-encoder/seed-0.pt")
+    saved["config"] = json.loads(json.dumps(saved["config"]).replace(f"{HERE}/", ""))
+    torch.save(saved, weights)  # with no path of this machine
 
 
 def write_unfinished(scratch):
