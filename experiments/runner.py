@@ -1,0 +1,59 @@
+"""What the studies of the default model share: their flags, and a folder of results that resumes."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
+from functools import cache
+
+from experiments.public_tables import load
+from mdat.cli.flags import Parser, add_data_flags, add_trial_flags, choose, path
+from mdat.cli.plan import start
+from mdat.errors import UserError, notice
+from mdat.paper.folder import Folder
+from mdat.paper.results import Record
+from mdat.paper.trials import Experiment, run_trials
+
+
+class Study(Parser):
+    """Add a study's own flags, then `parse` and `run`. `table(name)` gives a public table."""
+
+    def __init__(self, description: str | None, **choices: Sequence[str]) -> None:
+        """Each keyword, such as `tables`, is a flag that picks some of these names."""
+        super().__init__(description)
+        self.choices = choices
+        self.table = cache(lambda name: load(name, self.data))
+        add_data_flags(self)
+        add_trial_flags(self)
+        self.add_argument("--out", type=path, metavar="DIR", help="keep results.json here; resumes")
+        for flag, names in choices.items():
+            self.add_argument(f"--{flag}", nargs="+", metavar="NAME", help=f"of: {' '.join(names)}")
+
+    def parse(self, argv: Sequence[str] | None) -> "Study":
+        self.args = args = self.parse_args(argv)
+        if not (args.data or args.sample):
+            self.error("give --data the folder that docs/default-model.md describes")
+        for flag, names in self.choices.items():
+            setattr(args, flag, choose(f"--{flag}", getattr(args, flag), names))
+        self.data = None if args.sample else args.data
+        return self
+
+    def run(
+        self, settings: Record, cases: Mapping[str, Record], measure: Callable[..., Record]
+    ) -> list[Record]:
+        """Every run in the folder: a case, with what `measure(**case, seed=seed)` found."""
+
+        def complete(case: Record, name: str, seed: int) -> Record:
+            notice(name)
+            try:
+                with redirect_stdout(sys.stderr):
+                    return case | measure(**case, seed=seed)
+            except ModuleNotFoundError as error:
+                cure = "run `pip install -r experiments/requirements.txt`"
+                raise UserError(f"{error}: {cure}") from None
+
+        plan = start(self.args)
+        folder = Folder(plan.out, settings | {"sample": self.args.sample})
+        run_trials(plan, Experiment(folder, cases, complete))
+        if self.args.sample:
+            print("On generated sample data")
+        return folder.runs
