@@ -1,10 +1,11 @@
 """mdat and its peers, each as one function from a table to a trained classifier.
 
-fastText, model2vec and SetFit come from experiments/requirements.txt. Each peer chooses its
+fastText and SetFit come from experiments/requirements.txt. Each peer chooses its
 settings, and whether to pool the domains, on the development rows, and then trains on those too.
 """
 
 import pickle
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
@@ -44,16 +46,14 @@ class Scoped:
 
     def fit(self, inputs: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> "Scoped":
         groups = np.zeros_like(domains) if self.pooled else domains
-        self.models = {
-            g: self.make().fit(inputs[groups == g], labels[groups == g]) for g in np.unique(groups)
-        }
+        self.shape = labels.shape[1:]  # of one row's answer
+        for group in np.unique(groups):
+            self.models[group] = self.make().fit(inputs[groups == group], labels[groups == group])
         return self
 
     def predict(self, inputs: np.ndarray, domains: np.ndarray) -> np.ndarray:
-        groups, found = (
-            np.zeros_like(domains) if self.pooled else domains,
-            np.empty(len(inputs), int),
-        )
+        groups = np.zeros_like(domains) if self.pooled else domains
+        found = np.empty((len(inputs), *self.shape), int)
         for group in np.unique(groups):
             found[groups == group] = self.models[group].predict(inputs[groups == group])
         return found
@@ -70,17 +70,20 @@ def mdat(table: Table, scratch: Path, encoder: str | None = None) -> Peer:
     return Peer(predict, _size(scratch / "model"))
 
 
+def tfidf(min_df: int = 1) -> Any:
+    """Words and characters, as a practitioner would write it."""
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=min_df)
+    return make_union(words, clone(words).set_params(analyzer="char_wb", ngram_range=(2, 5)))
+
+
+def svm(weight: str | None = None) -> LinearSVC:
+    return LinearSVC(C=0.5, class_weight=weight, random_state=0)
+
+
 def pipeline(table: Table, scratch: Path, pooled: bool, weight: str | None) -> Peer:
-    """One of the four baselines of `train.py`, as a practitioner would write it."""
-
-    def make() -> Any:
-        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-        characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-        svm = LinearSVC(C=0.5, class_weight=weight, random_state=0)
-        return make_pipeline(make_union(words, characters), svm)
-
+    """One of the four baselines of `train.py`."""
     rows = table.own_rows
-    model = Scoped(make, pooled).fit(
+    model = Scoped(lambda: make_pipeline(tfidf(), svm(weight)), pooled).fit(
         texts_of(table, rows), table.label_of[rows], table.domain_of[rows]
     )
     size = len(pickle.dumps(model.models))
@@ -92,19 +95,26 @@ class FastText:
         self.scratch, self.longest = scratch, longest  # of the character n-grams; 0 for none
 
     def fit(self, texts: np.ndarray, labels: np.ndarray) -> "FastText":
+        """`labels` may be an indicator matrix, which selects its one-versus-all loss."""
         import fasttext
 
-        order, path = np.random.RandomState(0).permutation(len(texts)), self.scratch / "rows.txt"
-        lines = (f"__label__{labels[row]} {normalise(texts[row])}\n" for row in order)
-        path.write_text("".join(lines), encoding="utf-8")
+        self.shape, path = labels.shape[1:], self.scratch / "rows.txt"
+        with path.open("w", encoding="utf-8") as file:
+            for row in np.random.RandomState(0).permutation(len(texts)):
+                own = np.flatnonzero(labels[row]) if self.shape else [labels[row]]
+                print(*(f"__label__{label}" for label in own), normalise(texts[row]), file=file)
         ngrams = {"wordNgrams": 2, "minn": min(3, self.longest), "maxn": self.longest}
         sizes = {"dim": 32, "bucket": 200_000, "epoch": 50, "lr": 0.7, "thread": 1}
+        # At 50 passes, one-versus-all has hardly begun to learn.
+        sizes |= {"epoch": 500, "loss": "ova"} if self.shape else {}
         self.model = fasttext.train_supervised(str(path), **ngrams, **sizes, verbose=0)
         return self
 
-    def predict(self, texts: np.ndarray) -> list[int]:
-        found = self.model.predict([normalise(text) for text in texts])[0]
-        return [int(labels[0].removeprefix("__label__")) for labels in found]
+    def predict(self, texts: np.ndarray) -> list:
+        options = {"k": -1, "threshold": 0.5} if self.shape else {}
+        names = self.model.predict([normalise(text) for text in texts], **options)[0]
+        found = [[int(name.removeprefix("__label__")) for name in own] for own in names]
+        return [np.isin(range(*self.shape), own) if self.shape else own[0] for own in found]
 
     def size(self) -> int:
         self.model.save_model(str(self.scratch / "model.bin"))
@@ -124,37 +134,25 @@ def frozen(table: Table, scratch: Path) -> Peer:
     return _with_head(table, lambda texts: encoder.encode(texts).numpy(), scratch / "body")
 
 
-def model2vec(table: Table, scratch: Path) -> Peer:
-    """Static vectors, which `distilled` must have made."""
-    from model2vec import StaticModel
-
-    model = StaticModel.from_pretrained(distilled())
-    return _with_head(table, partial(model.encode, use_multiprocessing=False), distilled())
-
-
-def distilled() -> Path:
-    """`ENCODER` as static vectors, by model2vec's own defaults; made once, in the cache."""
-    from model2vec.distill import distill
-
-    from mdat.storage import cache_folder
-
-    folder = cache_folder() / "model2vec"
-    if not folder.exists():
-        distill(ENCODER, device="cpu").save_pretrained(folder.with_suffix(".partial"))
-        folder.with_suffix(".partial").rename(folder)
-    return folder
-
-
 def setfit(table: Table, scratch: Path) -> Peer:
     """Its contrastive training of the encoder, cut short, and then the same head as the others."""
+    rows = table.splits.train
+    body = setfit_body(table.inputs(rows), table.label_of[rows], SETFIT_STEPS, iterations=1)
+    body.save(str(scratch / "body"), create_model_card=False)
+    return _with_head(table, body.encode, scratch / "body")
+
+
+def setfit_body(texts: list[str], targets: np.ndarray, steps: int, iterations: int = 20) -> Any:
+    """`ENCODER`, tuned by SetFit. `targets` are labels, or an indicator matrix."""
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    rows, model = table.splits.train, SetFitModel.from_pretrained(ENCODER, device="cpu")
+    strategy = "one-vs-rest" if targets.ndim == 2 else None
+    model = SetFitModel.from_pretrained(ENCODER, device="cpu", multi_target_strategy=strategy)
     quiet = {"show_progress_bar": False, "report_to": "none", "save_strategy": "no"}
-    settings = TrainingArguments(str(scratch), num_iterations=1, max_steps=SETFIT_STEPS, **quiet)
-    Trainer(model, settings).train_embeddings(table.inputs(rows), table.label_of[rows].tolist())
-    model.model_body.save(str(scratch / "body"), create_model_card=False)
-    return _with_head(table, model.model_body.encode, scratch / "body")
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = TrainingArguments(scratch, num_iterations=iterations, max_steps=steps, **quiet)
+        Trainer(model, settings).train_embeddings(texts, targets.tolist())
+    return model.model_body
 
 
 def _with_head(table: Table, encode: Callable[[list[str]], np.ndarray], body: Path) -> Peer:
@@ -201,7 +199,6 @@ METHODS: dict[str, Callable[[Table, Path], Peer]] = {
     "mdat": mdat,
     **PIPELINES,
     "fasttext": fasttext,
-    "model2vec": model2vec,
     "minilm-regression": frozen,
     "setfit": setfit,
     "mdat-minilm": partial(mdat, encoder=ENCODER),

@@ -54,7 +54,8 @@ class TablesParser(Parser):
 
 def rows_of(name: str, data: Path | None) -> list[Row]:
     """The test rows come last. With no folder, the generated sample stands in."""
-    rows = sorted((READERS | SPARE)[name](data) if data else _sample(), key=lambda row: row[3])
+    read = _banking77 if name == "banking77" else (READERS | SPARE)[name]
+    rows = sorted(read(data) if data else _sample(), key=lambda row: row[3])
     if not rows:
         raise UserError(f"{data} does not hold the table {name!r}: see docs/default-model.md")
     return rows
@@ -154,6 +155,14 @@ def _reviews(data: Path) -> Iterator[Row]:
             texts, labels = read_labelled_text(data / f"fdu-mtl/{domain}.task.{part}")
             for text, label in zip(texts[:400], labels[:400], strict=True):
                 yield text, str(label), domain, part == "test"
+
+
+def _banking77(data: Path) -> Iterator[Row]:
+    for part in ("train", "test"):
+        with (data / f"banking77/{part}.csv").open(encoding="utf-8", newline="") as file:
+            yield from (
+                (r["text"], r["category"], "all", part == "test") for r in csv.DictReader(file)
+            )
 
 
 def _sample() -> Iterator[Row]:

@@ -1,9 +1,11 @@
-"""What the studies of the default model share: their flags, and a folder of results that resumes."""
+"""What the studies of the default model share: flags, and a folder of results that resumes."""
 
+import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cache
+from pathlib import Path
 
 from experiments.public_tables import load
 from mdat.cli.flags import Parser, add_data_flags, add_trial_flags, choose, path
@@ -12,6 +14,13 @@ from mdat.errors import UserError, notice
 from mdat.paper.folder import Folder
 from mdat.paper.results import Record
 from mdat.paper.trials import Experiment, run_trials
+
+RESULTS = Path(__file__).parents[1] / "results"
+Lines = list[list[str]]  # a table's cells, under a line of headings
+
+
+def committed(name: str) -> Record:
+    return json.loads((RESULTS / name / "results.json").read_bytes())
 
 
 class Study(Parser):
