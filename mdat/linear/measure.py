@@ -1,0 +1,80 @@
+"""Measures a new domain's accuracy, and an update's gain, on rows that no model has learned."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdat.linear.expectation import Expectation
+from mdat.model.decision import right
+from mdat.model.model import Model
+from mdat.report import scores
+from mdat.table.table import Table
+
+FEWEST = 10  # different texts that are worth scoring
+FOLDS, ENOUGH = 5, 1000  # once that many rows are scored, the other folds are left out
+Z = 1.96
+
+
+class Comparison(NamedTuple):
+    """A model and its update, on the same rows."""
+
+    split: str  # "test", "random", or "cross-validated": rows that may not be typical
+    rows: np.ndarray
+    before: np.ndarray  # guesses, by the new model's labels
+    after: np.ndarray  # probabilities
+    set_aside: int = 0  # test rows that a model had learned
+
+    def results(self, model: Model, table: Table) -> dict[str, Any]:
+        truth, guesses = model.decision.targets(table, self.rows), model.decision.decide(self.after)
+        domains = table.domain_of[self.rows], table.all_domains
+        found = scores.measure(truth, guesses, self.after, {}, *domains)
+        for name, own in scores.measure(truth, self.before, None, {}, *domains)["domains"].items():
+            found["domains"][name]["before"] = own["accuracy"]
+        gain = scores.paired_lead(truth, guesses, self.before, domains[0])["accuracy"]
+        return found | {"gain": {name: round(value, 2) for name, value in gain._asdict().items()}}
+
+
+def held_out(
+    fit: Callable[[np.ndarray], Model],
+    table: Table,
+    rows: np.ndarray,
+    wanted: np.ndarray,
+    folds: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the `rows` that are marked as `wanted`, and their probabilities from fits without them.
+
+    `fit` takes marks of the rows to learn. With `folds` of 0, a large table has only some scored.
+    """
+    groups, order = table.groups_of(rows), np.random.RandomState(0).permutation(len(rows))
+    order = order[wanted[order]]
+    dealt = [*dict.fromkeys(groups[order[np.argsort(table.label_of[rows[order]], kind="stable")]])]
+    count, scored, found = min(folds or FOLDS, len(dealt)), list[int](), []
+    for fold in range(count):
+        if folds or len(scored) < ENOUGH:
+            held = np.isin(groups, dealt[fold::count])
+            scored += rows[held & wanted].tolist()
+            found.append(fit(~held).answer(table, rows[held & wanted]))
+    return np.array(scored), np.concatenate(found)
+
+
+def with_measured(model: Model, table: Table, rows: np.ndarray, guesses: np.ndarray) -> Model:
+    """Where `rows` are of one of the model's `new_domains`, their score replaces its estimate."""
+    slots, found = model.slots(table.all_domains)[table.domain_of[rows]], {}
+    truth = model.decision.targets(table, rows)
+    for slot, name in enumerate(model.known_domains, 1):
+        if name in model.new_domains and (own := slots == slot).sum() >= FEWEST:
+            found[name] = _measured(truth[own], guesses[own])
+    return replace(model, new_domains=model.new_domains | found) if found else model
+
+
+def _measured(truth: np.ndarray, guesses: np.ndarray) -> Expectation:
+    """With Wilson's interval, and a sign test against the commonest answer of these rows."""
+    _, kinds, counts = np.unique(truth, axis=0, return_inverse=True, return_counts=True)
+    hits, commonest, n = right(truth, guesses), kinds.ravel() == counts.argmax(), len(truth)
+    reach = Z * np.sqrt(n * hits.var() + Z**2 / 4)
+    low, high = (hits.sum() + Z**2 / 2 + np.array([-reach, reach])) / (n + Z**2)
+    beats = hits.sum() - commonest.sum() > Z * np.sqrt((hits != commonest).sum())
+    figures = np.round(100 * np.array([hits.mean(), low, high, commonest.mean()]), 1).tolist()
+    return Expectation._make([*figures, bool(beats), 0, n, ""])
