@@ -1,37 +1,14 @@
-"""The figures of a report, from a model's answers on labelled rows. Needs only numpy."""
+"""The sums beneath every score, and intervals. Labels come in either of `Decision`'s forms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from mdat.report.scores import DRAWS, confidence_bins, distinct_rows, weighted_scores
-
+SCORES = "accuracy", "macro_f1", "micro_f1"  # with one label a row, the last is the first
 Z = 1.96  # of a 95% interval
-
-
-@dataclass(frozen=True)
-class Answers:
-    """One item for each scored row. `truth` and `guess` number `labels`; `domain`, `domains`."""
-
-    texts: Sequence[str]
-    places: Sequence[str]  # such as "reviews.csv:12"
-    truth: np.ndarray
-    guess: np.ndarray
-    confidence: np.ndarray
-    domain: np.ndarray
-    labels: Sequence[str]
-    domains: Sequence[str]
-
-    @property
-    def right(self) -> np.ndarray:
-        return self.truth == self.guess
-
-    def by_domain(self) -> dict[int, np.ndarray]:
-        order = np.argsort(self.domain, kind="stable")
-        numbers, starts = np.unique(self.domain[order], return_index=True)
-        return dict(zip(numbers.tolist(), np.split(order, starts[1:]), strict=True))
+DRAWS = 500  # of the bootstrap, and of the permutation test
+BINS = 10  # of confidence, of equal width
 
 
 class Estimate(NamedTuple):
@@ -42,14 +19,51 @@ class Estimate(NamedTuple):
     high: float
 
 
-class ClassScores(NamedTuple):
-    """By class; a share of no rows is NaN."""
+def widened(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """With a column for each label that only the scored rows have."""
+    if guess.ndim == 1:
+        return guess
+    return np.pad(guess, [(0, 0), (0, truth.shape[1] - guess.shape[1])])
 
-    rows: np.ndarray
-    predicted: np.ndarray
-    precision: np.ndarray
-    recall: np.ndarray
-    f1: np.ndarray
+
+def mentions(truth: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each label that a row has or is given: the row, the label, has it, is given it."""
+    if truth.ndim > 1:
+        rows, labels = np.nonzero(truth | (guess := widened(guess, truth)))
+        return rows, labels, truth[rows, labels], guess[rows, labels]
+    wrong = np.flatnonzero(truth != guess)
+    rows, labels = np.append(np.arange(len(truth)), wrong), np.append(truth, guess[wrong])
+    return rows, labels, truth[rows] == labels, guess[rows] == labels
+
+
+def scorer(truth: np.ndarray, guess: np.ndarray, domain: np.ndarray) -> Callable:
+    """A function from the rows' weights to (SCORES, domains that have rows), in percent."""
+    rows, labels, has, given = mentions(truth, guess)
+    labels, domain = (np.unique(column, return_inverse=True)[1] for column in (labels, domain))
+    width, count = labels.max(initial=0) + 1, domain.max() + 1
+    cells, cell = np.unique(domain[rows] * width + labels, return_inverse=True)  # label in domain
+    owner, own = cells // width, np.bincount(cell, has) > 0  # macro-F1 is of a domain's own labels
+    exact = np.bincount(rows, has != given, len(truth)) == 0
+
+    def score(weights: np.ndarray) -> np.ndarray:
+        def ratio(group: np.ndarray, part: np.ndarray, whole: np.ndarray, empty: object) -> object:
+            part, whole = np.bincount(group, part, count), np.bincount(group, whole, count)
+            return np.divide(part, whole, out=np.ones(count) * empty, where=whole > 0)
+
+        hits = 2 * np.bincount(cell, weights[rows] * (has & given))
+        tries = np.bincount(cell, weights[rows] * (1 + (has & given)))
+        micro = ratio(owner, hits, tries, 1)
+        macro = ratio(owner[own], hits[own] / tries[own], own[own], micro)
+        return 100 * np.array([ratio(domain, weights * exact, weights, 1), macro, micro])
+
+    return score
+
+
+def distinct_rows(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The columns with each distinct row once, and how many rows each of those stands for."""
+    keys = np.column_stack([np.packbits(c, 1) if c.ndim > 1 else c for c in columns])
+    _, firsts, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
+    return [column[firsts] for column in columns], counts
 
 
 def wilson(share: float, rows: float) -> Estimate:
@@ -60,56 +74,21 @@ def wilson(share: float, rows: float) -> Estimate:
     return Estimate(100 * share, 100 * max(centre - reach, 0), 100 * min(centre + reach, 1))
 
 
-def accuracy(right: np.ndarray, domain: np.ndarray) -> Estimate:
-    """The mean over domains. Uneven domains count as fewer rows, by Kish's effective size."""
-    weights = 1 / np.bincount(domain)[domain]
-    return wilson(
-        float(np.average(right, weights=weights)), weights.sum() ** 2 / (weights @ weights)
-    )
+def intervals(truth: np.ndarray, guess: np.ndarray, domain: np.ndarray) -> dict[str, Estimate]:
+    """Each score's mean over the domains.
 
-
-def resampled(answers: Answers, guesses: Sequence[np.ndarray]) -> np.ndarray:
-    """(guesses, 2, 1 + DRAWS): mean accuracy and macro-F1 over domains; measured, then redrawn.
-
-    This is the Bayesian bootstrap: rows get random weights, so no draw loses a rare class. All the
-    guesses get the same weights.
+    F1 has the Bayesian bootstrap: rows get random weights, so no draw loses a rare class. The draws
+    are centred on the measured value, which a rare class would leave outside its own interval.
     """
-    (domain, truth, *kinds), counts = distinct_rows(answers.domain, answers.truth, *guesses)
-    found = np.empty((len(guesses), 2, 1 + DRAWS))
-    for number, guess in enumerate(kinds):
-        random, score = np.random.RandomState(0), weighted_scores(truth, guess, domain)
-        for draw in range(1 + DRAWS):
-            found[number, :, draw] = score(random.gamma(counts) if draw else counts)
-    return found
+    (kinds, counts), random = distinct_rows(truth, guess, domain), np.random.RandomState(0)
+    score = scorer(*kinds)
+    values, draws = score(counts).mean(1), [score(random.gamma(counts)) for _ in range(DRAWS)]
+    low, middle, high = np.percentile(np.mean(draws, 2), [2.5, 50, 97.5], axis=0)
+    ends = np.clip([values + low - middle, values + high - middle], 0, 100)
+    weights = 1 / np.bincount(domain)[domain]  # uneven domains count as fewer rows, by Kish's rule
+    accuracy = wilson(values[0] / 100, weights.sum() ** 2 / (weights @ weights))
+    return dict(zip(SCORES, map(Estimate, values, *ends), strict=True)) | {"accuracy": accuracy}
 
 
-def spread(values: np.ndarray) -> Estimate:
-    """From one line of `resampled`. The draws are centred on the measured value, which a rare
-    class would otherwise leave outside its own interval."""
-    low, middle, high = np.percentile(values[1:], [2.5, 50, 97.5])
-    return Estimate(values[0], values[0] + low - middle, values[0] + high - middle)
-
-
-def class_scores(truth: np.ndarray, guess: np.ndarray, classes: int) -> ClassScores:
-    rows, predicted, hits = (
-        np.bincount(v, None, classes) for v in (truth, guess, truth[truth == guess])
-    )
-    with np.errstate(invalid="ignore"):
-        shares = hits / predicted, hits / rows, 2 * hits / (rows + predicted)
-    return ClassScores(rows, predicted, *(100 * share for share in shares))
-
-
-def reliability(answers: Answers) -> list[tuple[float, Estimate, int]]:
-    """For each bin of confidence that has rows: their mean confidence, accuracy and number."""
-    bins, found = confidence_bins(answers.confidence), []
-    for number in np.unique(bins):
-        right, sure = answers.right[bins == number], answers.confidence[bins == number]
-        found.append((100 * float(sure.mean()), wilson(right.mean(), len(right)), len(right)))
-    return found
-
-
-def coverage(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
-    """At each confidence, highest first: the percent of rows that reach it, and of those right."""
-    order = np.argsort(-answers.confidence, kind="stable")
-    last = np.flatnonzero(np.diff(answers.confidence[order], append=-1))  # ties go together
-    return 100 * (last + 1) / len(order), 100 * answers.right[order].cumsum()[last] / (last + 1)
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    return np.minimum(confidence * BINS, BINS - 1).astype(int)

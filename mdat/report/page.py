@@ -1,13 +1,20 @@
 """The report as one file, which holds no script and loads nothing."""
 
-from collections.abc import Sequence
+import html
+import shlex
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from importlib import resources
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any
 
-from mdat.errors import notice, some_of
-from mdat.report.markup import Markup, join, named, note, quoted, tag
+from mdat.align import printable
+from mdat.errors import UserError
+from mdat.linear.expectation import NEVER_SEEN
+from mdat.report import scores
+from mdat.report.measures import wilson
 from mdat.storage import atomic_write
 
 REPORT = "report.html"
@@ -15,45 +22,34 @@ REPORT = "report.html"
 START = (
     '<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="generator" content="mdat">'
 )
-HEAD = (
-    '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; '
-    "style-src 'unsafe-inline'\">"
-)
 
 
-class Section(NamedTuple):
-    name: str  # in the page's menu
-    title: str
-    body: Markup
+@dataclass(frozen=True)
+class Page:
+    """It names a row by its file and line, and quotes it only if asked."""
 
+    values: dict[str, Any] = field(repr=False)
+    quotes: bool = False
 
-def write_page(
-    path: Path, title: str, summary: str, sections: Sequence[Section], files: Sequence[str] = ()
-) -> None:
-    """`files` are the names of the tables that the page is about."""
-    style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    menu = [tag("a", "", part.name, href=f"#{part.name.lower()}") for part in sections]
-    heading = tag("p", "kicker", "mdat report"), tag("h1", "", quoted(title, 120))
-    origin = note("From ", named(some_of(files, 3))) if files else None
-    body = [tag("section", "", tag("h2", "", s.title), s.body, id=s.name.lower()) for s in sections]
-    page = join(
-        Markup(START + HEAD),
-        tag("title", "", f"{title}: mdat report"),
-        tag("style", "", Markup(style)),
-        tag("header", "", heading, tag("p", "", summary), origin, tag("nav", "", menu)),
-        tag("main", "", body),
-        tag("footer", "", "This page quotes rows of the table. Share it as you would share them."),
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        file.write(f"{page}</html>\n".encode())
-    notice(f"Wrote the report to {path}.")
+    def with_quotes(self) -> "Page":
+        return replace(self, quotes=True)
 
+    @property
+    def html(self) -> str:
+        files = _short_names({*self.values["table"].file_of})
+        page = START + _template().render(self.values, quotes=self.quotes, files=files)
+        return printable(page).encode(errors="backslashreplace").decode()
 
-def place(file: str, line: int) -> str:
-    """Where a row stands, without the folders, which may name the user."""
-    return f"{PurePath(file).name}:{line}" if file else ""
+    def _repr_html_(self) -> str:
+        """In a frame, which keeps the page's style from the notebook."""
+        page = self.html.replace("<title>", '<base href="about:srcdoc"><title>', 1)  # for the menu
+        return f'<iframe title="Report" width="100%" height="640" srcdoc="{html.escape(page)}"></iframe>'
+
+    def save(self, path: str | Path) -> None:
+        check_report_file(path := Path(path).expanduser())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(self.html.encode())
 
 
 def is_report(path: Path) -> bool:
@@ -62,8 +58,53 @@ def is_report(path: Path) -> bool:
     return False
 
 
+def check_report_file(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    if path.resolve() in [other.resolve() for other in inputs if other]:
+        raise UserError(f"--report {path} is the input or the output; name another file")
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise UserError(f"--report {path}: name a file that ends in .html")
+    if path.exists() and not is_report(path):
+        raise UserError(f"--report {path} is a page that mdat did not write; name another file")
+
+
+def _short_names(files: set[str]) -> dict[str, str]:
+    """With only the folders that tell the files apart, as the others may name the user."""
+    paths = {file: PurePath(file).parts for file in sorted(files)}
+    ends = {file: [parts[n:] for n in range(len(parts))] for file, parts in paths.items()}
+    shared = Counter(end for each in ends.values() for end in each)
+    own = {file: [end for end in each if shared[end] == 1] for file, each in ends.items()}
+    return {file: PurePath(*(own[file] or [paths[file]])[-1]).as_posix() for file in paths}
+
+
+def _percent(value: float, style: str = "{:.1f}%") -> str:
+    if value != value:
+        return "\N{EN DASH}"
+    return style.format(round(float(value), 1) + 0).replace("-", "\N{MINUS SIGN}")
+
+
+def _counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _floor(values: Iterable[float]) -> int:
+    """Where an axis that ends at 100 starts, so that its fifths are round numbers."""
+    lowest = min((value for value in values if value >= 0), default=0)
+    return next(start for start in (95, 90, 80, 75, 50, 25, 0) if start <= lowest)
+
+
+@cache
+def _template() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    rules: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
+    loader = PackageLoader("mdat.report")
+    found = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, **rules)
+    found.filters.update(percent=_percent, points=lambda value: _percent(value, "{:+.1f}"))
+    found.filters.update(counted=_counted, thousands="{:,}".format, floor=_floor, shell=shlex.quote)
+    found.globals.update(scores=scores, wilson=wilson, NEVER_SEEN=NEVER_SEEN, TO_LABEL=100)
+    return found.get_template("page.html")
+
+
 def discard_report(folder: Path) -> None:
-    """A replaced model's report must not pass for the new one's."""
-    with suppress(OSError):
-        if is_report(folder / REPORT):
-            (folder / REPORT).unlink()
+    if is_report(folder / REPORT):
+        (folder / REPORT).unlink()

@@ -1,30 +1,30 @@
-"""Accuracy, macro-F1 and calibration, by domain, for a model and its baseline."""
+"""A model's scores beside its baselines': as results.json holds them, and as they are printed."""
 
-from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from mdat.align import align
+from mdat.model.decision import right
+from mdat.report.measures import (
+    DRAWS,
+    SCORES,
+    Estimate,
+    confidence_bins,
+    distinct_rows,
+    scorer,
+    widened,
+)
 
 FEW_ROWS = 50
-SCORES = {
-    "accuracy": "accuracy",
-    "macro_f1": "macro-F1",
-    "baseline": "baseline",
-    "baseline_macro_f1": "its macro-F1",
-}
-BINS = 10  # of confidence, of equal width
-DRAWS = 500  # of a bootstrap, and of the permutation test
+ONE_LABEL = {"accuracy": "accuracy", "macro_f1": "macro-F1"}  # each score's name for people
+SEVERAL = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "exact match"}
+BASELINE = {score: f"baseline_{score}" for score in SCORES} | {"accuracy": "baseline"}
 
 
-class Lead(NamedTuple):
-    """One model's score less another's, in points, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
+class Lead(Estimate):
+    """One model's score less another's, in points."""
 
     @property
     def clear(self) -> bool:
@@ -32,96 +32,72 @@ class Lead(NamedTuple):
         return self.low > 1e-9 or self.high < -1e-9
 
     def as_gain(self) -> str:
-        """Of accuracy, by an update."""
+        """Of an update."""
         interval = f"95% interval {self.low:+.1f} to {self.high:+.1f}"
         said = f"The gain is {self.value:+.1f} points ({interval})"
         return f"{said}." if self.clear else f"{said}, which is no clear difference."
 
 
-def accuracy(truth: np.ndarray, guess: np.ndarray | np.integer) -> float:
-    return 100 * float(np.mean(truth == guess))
+def accuracy(truth: np.ndarray, guess: np.ndarray) -> float:
+    return 100 * float(np.mean(right(truth, guess)))
 
 
 def macro_f1(truth: np.ndarray, guess: np.ndarray) -> float:
     """In percent, over the classes in `truth`: a domain is scored on its own classes."""
-    return averages(truth, guess, np.zeros(len(truth), int), digits=12)["macro_f1"]
+    return averages(truth, guess, np.zeros(len(truth), int))["macro_f1"]
 
 
-def averages(
-    truth: np.ndarray, guess: np.ndarray, domains: np.ndarray, digits: int = 4
-) -> dict[str, float]:
+def averages(truth: np.ndarray, guess: np.ndarray, domains: np.ndarray) -> dict[str, float]:
     """Each score's mean over the domains."""
-    truth, guess = np.split(np.unique(np.append(truth, guess), return_inverse=True)[1], 2)
-    found = weighted_scores(truth, guess, domains)(np.ones(len(truth))).round(digits)
-    return dict(zip(("accuracy", "macro_f1"), found.tolist(), strict=True))
+    return _named(scorer(truth, guess, domains)(np.ones(len(truth))).mean(1), truth)
+
+
+def _named(values: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    return dict(zip(SCORES[: truth.ndim + 1], values.round(4).tolist(), strict=False))
 
 
 def paired_lead(
     truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray, domain: np.ndarray
 ) -> dict[str, Lead]:
-    """The lead of `ours` over `theirs` in "accuracy" and "macro_f1", as means over the domains.
+    """The lead of `ours` over `theirs` in each score, as a mean over the domains.
 
     The interval reaches as far as 95% of the leads that arise when each row's two guesses are
     swapped at random, so a lead is clear when a paired permutation test says so. A bootstrap would
     call a lead of one row clear, if no row went the other way.
     """
-    (domain, truth, ours, theirs), counts = distinct_rows(domain, truth, ours, theirs)
-    score = weighted_scores(np.tile(truth, 2), np.append(ours, theirs), np.tile(domain, 2))
+    guesses = widened(ours, truth), widened(theirs, truth)
+    (domain, truth, *both), counts = distinct_rows(domain, truth, *guesses)
+    score = scorer(np.concatenate([truth, truth]), np.concatenate(both), np.tile(domain, 2))
 
     def lead(swapped: np.ndarray) -> np.ndarray:
         kept = counts - swapped
-        return score(np.append(kept, swapped)) - score(np.append(swapped, kept))
+        return (score(np.append(kept, swapped)) - score(np.append(swapped, kept))).mean(1)
 
-    random = np.random.RandomState(0)
+    random, values = np.random.RandomState(0), lead(0 * counts)
     by_chance = [lead(random.binomial(counts, 0.5)) for _ in range(DRAWS)]
-    values = lead(np.zeros_like(counts)).tolist()
-    reaches = np.percentile(np.abs(by_chance), 95, axis=0, method="higher").tolist()
-    return {
-        name: Lead(value, max(value - reach, -100), min(value + reach, 100))
-        for name, value, reach in zip(("accuracy", "macro_f1"), values, reaches, strict=True)
-    }
-
-
-def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns with each distinct row once, and how many rows each of those stands for."""
-    kinds, counts = np.unique(np.stack(columns, 1), axis=0, return_counts=True)
-    return kinds.T, counts
-
-
-def weighted_scores(
-    truth: np.ndarray, guess: np.ndarray, domain: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from the rows' weights to accuracy and macro-F1, as means over the domains."""
-    domain, classes = np.unique(domain, return_inverse=True)[1], max(truth.max(), guess.max()) + 1
-    cells, cell = np.unique(domain * classes + truth, return_inverse=True)  # a class in a domain
-    owner, right = cells // classes, guess == truth
-    named = np.searchsorted(cells, domain * classes + guess).clip(max=len(cells) - 1)
-    present = cells[named] == domain * classes + guess  # a domain counts only its own classes
-
-    def score(weights: np.ndarray) -> np.ndarray:
-        rows, hits = np.bincount(cell, weights), np.bincount(cell, weights * right)
-        f1 = 2 * hits / (rows + np.bincount(named, weights * present, len(cells)))
-        accuracies = np.bincount(owner, hits) / np.bincount(owner, rows)
-        macro_f1s = np.bincount(owner, f1) / np.bincount(owner)
-        return 100 * np.array([accuracies.mean(), macro_f1s.mean()])
-
-    return score
-
-
-def confidence_bins(confidence: np.ndarray) -> np.ndarray:
-    return np.minimum(confidence * BINS, BINS - 1).astype(int)
+    reach = np.percentile(np.abs(by_chance), 95, axis=0, method="higher")
+    leads = np.clip([values, values - reach, values + reach], -100, 100).round(4).tolist()
+    return dict(zip(SCORES[: truth.ndim + 1], map(Lead, *leads), strict=False))
 
 
 def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    """The expected calibration error of the highest probability, in points."""
-    confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
-    bins = confidence_bins(confidence)
-    return round(float(100 * np.abs(np.bincount(bins, confidence - right)).sum() / len(truth)), 4)
+    """The expected calibration error of the highest probability, in points.
+
+    With several labels a row, it is that of all probabilities from 0.1: the rest are easy noes.
+    """
+    if truth.ndim > 1:
+        likely = probabilities >= 0.1
+        confidence, hit = probabilities[likely], truth[:, : likely.shape[1]][likely]
+    else:
+        confidence, hit = probabilities.max(1), probabilities.argmax(1) == truth
+    gaps = np.bincount(confidence_bins(confidence), confidence - hit)
+    return round(float(100 * np.abs(gaps).sum() / max(len(hit), 1)), 4)
 
 
 def against_commonest(known: np.ndarray, truth: np.ndarray, guess: np.ndarray) -> str | None:
     """A warning, if the guesses are right no more often than the commonest of `known` would be."""
-    ours, theirs = accuracy(truth, guess), accuracy(truth, np.bincount(known).argmax())
+    (kinds,), counts = distinct_rows(known)
+    ours, theirs = accuracy(truth, guess), accuracy(truth, kinds[[counts.argmax()]])
     if ours > theirs:
         return None
     return (
@@ -130,46 +106,49 @@ def against_commonest(known: np.ndarray, truth: np.ndarray, guess: np.ndarray) -
     )
 
 
-def compare(
+def measure(
     truth: np.ndarray,
-    ours: np.ndarray,
-    baseline: np.ndarray | None,
-    domains: np.ndarray,
-    names: Sequence[str],
-    f1_baseline: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """The scores by domain, their mean with equal weights, and the scores of all rows together.
-
-    `f1_baseline` stands in for `baseline` in macro-F1. With no baseline, its scores are left out.
-    """
-    guesses = ours, ours, baseline, baseline if f1_baseline is None else f1_baseline
-    measures = zip(SCORES, (accuracy, macro_f1) * 2, guesses, strict=True)
-    columns = {name: (measure, guess) for name, measure, guess in measures if guess is not None}
-
-    def scores(rows: np.ndarray) -> dict[str, float]:
-        found = {name: round(f(truth[rows], g[rows]), 4) for name, (f, g) in columns.items()}
-        return {"rows": len(rows)} | found
-
-    by_domain = {names[d]: scores(np.flatnonzero(domains == d)) for d in np.unique(domains)}
-    means = {s: round(fmean(domain[s] for domain in by_domain.values()), 4) for s in columns}
-    together = scores(np.arange(len(truth)))
-    return {"average": means.pop("accuracy"), **means, "domains": by_domain, "all_rows": together}
-
-
-def compare_with_best(
-    truth: np.ndarray,
-    ours: np.ndarray,
+    guess: np.ndarray,
+    probabilities: np.ndarray | None,
     peers: Mapping[str, np.ndarray],
     domains: np.ndarray,
     names: Sequence[str],
 ) -> dict[str, Any]:
-    """`compare`, with the best of the peers for each score, as chosen on these very rows."""
-    each = {name: averages(truth, guess, domains) for name, guess in peers.items()}
-    best = {s: max(each, key=lambda name: each[name][s]) for s in ("accuracy", "macro_f1")}
-    found = compare(truth, ours, peers[best["accuracy"]], domains, names, peers[best["macro_f1"]])
-    leads = {s: paired_lead(truth, ours, peers[name], domains)[s] for s, name in best.items()}
-    rounded = {s: {k: round(v, 4) for k, v in lead._asdict().items()} for s, lead in leads.items()}
-    return found | {"baselines": each, "best_baselines": best, "leads": rounded}
+    """The scores by domain, their mean with equal weights, and the scores of all rows together.
+
+    Beside each is that of the best of the `peers`, as chosen for that score on these very rows.
+    """
+    each = {name: averages(truth, theirs, domains) for name, theirs in peers.items()}
+    means = averages(truth, guess, domains)
+    best = {score: max(each, key=lambda name: each[name][score]) for score in means if peers}
+    means |= {BASELINE[score]: each[name][score] for score, name in best.items()}
+
+    def by_group(group: np.ndarray) -> list[dict[str, float]]:
+        counts, ones = np.unique(group, return_counts=True)[1].tolist(), np.ones(len(group))
+        ours = zip(counts, scorer(truth, guess, group)(ones).T, strict=True)
+        lines = [{"rows": rows} | _named(values, truth) for rows, values in ours]
+        for score, name in best.items():
+            for line, values in zip(lines, scorer(truth, peers[name], group)(ones).T, strict=True):
+                line[BASELINE[score]] = _named(values, truth)[score]
+        return lines
+
+    by_domain = dict(zip([names[n] for n in np.unique(domains)], by_group(domains), strict=True))
+    results = {"average": means.pop("accuracy"), **means, "domains": by_domain}
+    results["all_rows"] = by_group(0 * domains)[0]
+    if probabilities is not None:
+        results["calibration_error"] = calibration_error(truth, probabilities)
+    if peers:
+        against = {
+            name: paired_lead(truth, guess, peers[name], domains) for name in {*best.values()}
+        }
+        leads = {score: against[name][score]._asdict() for score, name in best.items()}
+        results |= {"baselines": each, "best_baselines": best, "leads": leads}
+    return results
+
+
+def titles(results: Mapping[str, Any]) -> dict[str, str]:
+    """The scores that `results` has, the chief one first."""
+    return SEVERAL if "micro_f1" in results else ONE_LABEL
 
 
 def table(results: dict[str, Any], names: Sequence[str]) -> str:
@@ -177,26 +156,36 @@ def table(results: dict[str, Any], names: Sequence[str]) -> str:
     if len(results["domains"]) > 1:
         rows.append(("average", results | {"accuracy": results["average"], "rows": ""}))
         rows.append(("all rows", results["all_rows"]))
-    shown = [score for score in SCORES if score in results["all_rows"]]
-    lines = [["domain", "rows", *(SCORES[score] for score in shown)]]
-    for name, values in rows:
-        cells = [f"{values[score]:.2f}" if score in values else "-" for score in shown]
-        lines.append([name, str(values["rows"]), *cells])
-    return align(lines)
+    shown = dict(titles(results))
+    for place, (score, title) in enumerate(
+        titles(results).items() if "baseline" in results else ()
+    ):
+        shown[BASELINE[score]] = f"its {title}" if place else "baseline"
+    lines = [
+        [name, str(own["rows"]), *(f"{own[score]:.2f}" if score in own else "-" for score in shown)]
+        for name, own in rows
+    ]
+    return align([["domain", "rows", *shown.values()], *lines])
 
 
 def verdict(results: dict[str, Any]) -> str:
-    """Who wins each score of `compare_with_best`, in words."""
+    """Who wins each score, in words. `results` has baselines."""
     lines = []
-    pairs = ("accuracy", "average", "baseline"), ("macro_f1", "macro_f1", "baseline_macro_f1")
-    for score, ours, theirs in pairs:
-        gap, peer = round(results[ours] - results[theirs], 2), results["best_baselines"][score]
-        lead = Lead(**results["leads"][score]) if "leads" in results else Lead(gap, gap, gap)
+    for score, title in titles(results).items():
+        lead, peer = Lead(**results["leads"][score]), results["best_baselines"][score]
         if not lead.clear:
-            outcome = f"there is no clear difference from the best baseline: {gap:+.2f}"
-        elif gap > 0:
-            outcome = f"mdat beats the best baseline by {gap:.2f}"
+            outcome = f"there is no clear difference from the best baseline: {lead.value:+.2f}"
+        elif lead.value > 0:
+            outcome = f"mdat beats the best baseline by {lead.value:.2f}"
         else:
-            outcome = f"the baseline beats mdat by {-gap:.2f}"
-        lines.append(f"In {SCORES[score]}, {outcome} (that baseline: {peer}).")
+            outcome = f"the baseline beats mdat by {-lead.value:.2f}"
+        lines.append(f"In {title}, {outcome} (that baseline: {peer}).")
     return "\n".join(lines)
+
+
+def compare(truth: Any, ours: Any, _: None, domains: Any, names: Any) -> dict[str, Any]:
+    return measure(truth, ours, None, {}, domains, names)
+
+
+def compare_with_best(truth: Any, ours: Any, peers: Any, domains: Any, names: Any) -> Any:
+    return measure(truth, ours, None, peers, domains, names)

@@ -1,59 +1,61 @@
 """The rows whose labels look wrong to models that never saw them."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdat.errors import UserError, notice
-from mdat.table.output import output_format, row_writer
-from mdat.table.reading import Sources
-from mdat.table.table import Table
+from mdat.model.decision import Decision, right
+from mdat.table.output import check_output, write_rows
 
-COLUMNS = "file", "line", "text", "label", "suggestion", "confidence"
+if TYPE_CHECKING:
+    from mdat.model.evaluation import Evaluation
+
+COLUMNS = "file", "line", "text", "label", "suggestion", "confidence", "domain"
 
 
-def rank_suspects(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places where another class is likelier, worst first, and the label's probability there.
+def rank_suspects(
+    truth: np.ndarray, probabilities: np.ndarray, decision: Decision
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places that the model answers otherwise, worst first, and their labels' probability.
 
     If any wrong label is as easily given as any other, the least probable is the likeliest slip.
+    With several labels a row, its least probable yes or no counts.
     """
-    known = labels < probabilities.shape[1]  # a test file may have labels of its own
-    own = probabilities[np.arange(len(labels)), labels * known] * known
-    places = np.flatnonzero(probabilities.max(1) > own)
-    places = places[np.argsort(own[places], kind="stable")]
+    known, wrong = probabilities.shape[1], ~right(truth, decision.decide(probabilities))
+    if decision.several:  # in either form, a test file may have labels of its own
+        own = np.where(truth[:, :known], probabilities, 1 - probabilities).min(1)
+        own *= ~truth[:, known:].any(1)
+    else:
+        own = probabilities[np.arange(len(truth)), truth % known] * (truth < known)
+        wrong &= probabilities.max(1) > own
+    places = np.flatnonzero(wrong)[np.argsort(own[wrong], kind="stable")]
     return places, own[places]
 
 
-def check_suspects_file(path: Path | None, tables: Sources) -> None:
-    """Fail before training, not after it."""
-    if path is None:
-        return
-    if path.resolve() in [file.resolve() for file in (*tables.files, tables.test) if file]:
-        raise UserError(f"--suspects {path} is an input; name another file")
-    if path.is_dir():
-        raise UserError(f"--suspects {path} is a folder; name a file")
-    _format(path)
+def write_suspects(path: Path, run: "Evaluation") -> list[str]:
+    """Returns what to tell the user."""
+    table, decision = run.table, run.model.decision
+    if not run.opinions:
+        return [f"Nothing was written to {path}: too few rows have labels to judge any."]
+    rows, probabilities = run.opinions()
+    truth, columns = decision.targets(table, rows), COLUMNS[: 6 + (len(table.all_domains) > 1)]
+    places, own = rank_suspects(truth, probabilities, decision)
+    listed, guess = rows[places], decision.decide(probabilities[places])
+    names = [decision.names(each, table.all_labels) for each in (truth[places], guess)]
+    each = zip(
+        listed,
+        *names,
+        (1 - own.astype(float)).round(6).tolist(),
+        table.domain_names(listed),
+        strict=True,
+    )
+    cells = ((*table.place(row), table.as_written(row), *rest) for row, *rest in each)
+    notes = write_rows(path, columns, (dict(zip(columns, row, strict=False)) for row in cells))
+    done = f"Wrote {len(places)} suspects of {len(rows)} labelled rows to {path}, worst first."
+    return [done, *notes]
 
 
-def write_suspects(path: Path, table: Table, rows: np.ndarray, probabilities: np.ndarray) -> None:
-    assert table.examples
-    examples, names, domains = table.examples, table.all_labels, table.all_domains
-    places, own = rank_suspects(table.label_of[rows], probabilities)
-    columns = [*COLUMNS, "domain"] if len(domains) > 1 else [*COLUMNS]
-    with row_writer(path, _format(path), columns) as write:
-        for place, chance in zip(places, own.tolist(), strict=True):
-            row = rows[place]
-            values = (
-                *(examples.files[row] or None, examples.lines[row] or None, examples.texts[row]),
-                *(names[table.label_of[row]], names[probabilities[place].argmax()]),
-                *(round(1 - chance, 6), domains[table.domain_of[row]]),
-            )
-            write(dict(zip(columns, values, strict=False)))
-    notice(f"Wrote {len(places)} suspects of {len(rows)} labelled rows to {path}, worst first.")
-
-
-def _format(path: Path) -> str:
-    try:
-        return output_format(path, from_json=False)
-    except UserError as error:
-        raise UserError(str(error).replace("--out", "--suspects", 1)) from None
+def check_suspects_file(path: Path | None, tables: Any) -> None:
+    if path:
+        check_output(path, "--suspects", [*tables.files, tables.test], ("suggestion", "confidence"))

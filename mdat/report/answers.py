@@ -1,0 +1,99 @@
+"""A model's answers on labelled rows, and the figures that a page shows of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdat.model.decision import right
+from mdat.report.measures import Estimate, confidence_bins, intervals, mentions, wilson
+from mdat.table.table import Table
+
+THRESHOLDS = 0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
+POINTS = 200  # of a curve, at most
+
+
+def lines(**columns: object) -> np.recarray:
+    """A table whose lines have the columns' names as attributes."""
+    return np.rec.fromarrays([np.asarray(c) for c in columns.values()], names=[*columns])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The arrays have one item for each of the table's `rows`."""
+
+    table: Table
+    rows: np.ndarray
+    truth: np.ndarray
+    guess: np.ndarray
+    confidence: np.ndarray
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        return right(self.truth, self.guess)
+
+    @cached_property
+    def domain(self) -> np.ndarray:
+        return self.table.domain_of[self.rows]
+
+    @cached_property
+    def intervals(self) -> dict[str, Estimate]:
+        return intervals(self.truth, self.guess, self.domain)
+
+    @cached_property
+    def mistakes(self) -> np.ndarray:
+        """The places of the wrong answers, the surest first."""
+        wrong = np.flatnonzero(~self.right)
+        return wrong[np.argsort(-self.confidence[wrong], kind="stable")]
+
+    @cached_property
+    def confusions(self) -> np.recarray:
+        """Each kind of mistake in one label a row, the commonest first, with its surest row."""
+        pairs = np.column_stack([self.truth, self.guess])[self.mistakes]
+        kinds, first, counts = np.unique(pairs, axis=0, return_index=True, return_counts=True)
+        example, of = self.rows[self.mistakes[first]], np.bincount(self.truth)[kinds[:, 0]]
+        found = lines(truth=kinds[:, 0], guess=kinds[:, 1], rows=counts, of=of, example=example)
+        return found[np.lexsort((first, -counts))]
+
+    def matrix(self, labels: list[int]) -> np.ndarray:
+        """The rows of each of these labels that were given each."""
+        return (self.truth[:, None] == labels).T @ (self.guess[:, None] == labels).astype(int)
+
+    def classes(self, domain: int | None = None) -> np.recarray:
+        """Those that have rows, by rising F1; then those only predicted. A share of none is NaN."""
+        inside = slice(None) if domain is None else self.domain == domain
+        _, labels, has, given = mentions(self.truth[inside], self.guess[inside])
+        label, place = np.unique(labels, return_inverse=True)
+        rows, named, hits = (np.bincount(place, v).astype(int) for v in (has, given, has & given))
+        with np.errstate(invalid="ignore"):
+            shares = {"precision": 100 * hits / named, "recall": 100 * hits / rows}
+        found = lines(label=label, rows=rows, named=named, f1=200 * hits / (rows + named), **shares)
+        return found[np.lexsort((found.f1, rows == 0))]
+
+    def reliability(self) -> list[tuple[float, Estimate, int]]:
+        """For each bin of confidence that has rows: their mean confidence, accuracy and number."""
+        bins = confidence_bins(self.confidence)
+        each = (bins == number for number in np.unique(bins))
+        return [(100 * self.confidence[rows].mean(), *self._accuracy(rows)) for rows in each]
+
+    @property
+    def calibration_error(self) -> float:
+        gaps = [abs(sure - right.value) * rows for sure, right, rows in self.reliability()]
+        return sum(gaps) / len(self.rows)
+
+    def thresholds(self, *more: float) -> list[tuple[float, Estimate, int]]:
+        """The accuracy and the number of the rows that reach each threshold, if any do."""
+        each = ((least, self.confidence >= least) for least in sorted({*THRESHOLDS, *more}))
+        useful = ((n, rows) for n, rows in each if rows.any() and not (n and rows.all()))
+        return [(least, *self._accuracy(rows)) for least, rows in useful]
+
+    def _accuracy(self, rows: np.ndarray) -> tuple[Estimate, int]:
+        return wilson(self.right[rows].mean(), rows.sum()), rows.sum()
+
+    def coverage(self) -> np.recarray:
+        """The percent of rows answered, the surest first, from 5%; and the percent of them right."""
+        order = np.argsort(-self.confidence, kind="stable")
+        ends = 1 + np.flatnonzero(np.diff(self.confidence[order], append=-1))  # ties go together
+        ends = np.unique(ends[np.searchsorted(ends, np.linspace(0.05, 1, POINTS) * len(order))])
+        hits = self.right[order].cumsum()[ends - 1]
+        return lines(answered=100 * ends / len(order), right=100 * hits / ends)
