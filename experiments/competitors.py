@@ -16,14 +16,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from experiments.public_tables import texts_of
-from mdat.encoder.encode import Encoder, training_encoder
-from mdat.linear.fit import LinearLearner
-from mdat.model.learner import Context
-from mdat.report.scores import averages
+from mdat import Classifier
 from mdat.table.names import normalise
 from mdat.table.table import Table
 
@@ -59,15 +57,21 @@ class Scoped:
         return found
 
 
+def averages(truth: np.ndarray, guess: np.ndarray, domains: np.ndarray) -> dict[str, float]:
+    """Means over the domains, in percent. A domain's macro-F1 is over its own classes."""
+    pairs = [(truth[domains == d], guess[domains == d]) for d in np.unique(domains)]
+    scores = [
+        [np.mean(t == g), f1_score(t, g, labels=np.unique(t), average="macro")] for t, g in pairs
+    ]
+    return dict(zip(("accuracy", "macro_f1"), (100 * np.mean(scores, 0)).round(4), strict=True))
+
+
 def mdat(table: Table, scratch: Path, encoder: str | None = None) -> Peer:
-    context = Context(encoder=training_encoder(encoder, "cpu"))
-    model = LinearLearner().fit(table, table.own_rows, context)
+    rows, model = table.own_rows, Classifier(encoder=encoder, random_state=0)
+    model.fit(table.inputs(rows), table.label_of[rows], domains=table.domain_of[rows])
     model.save(scratch / "model")
-
-    def predict(rows: np.ndarray) -> np.ndarray:
-        return model.predict(table.inputs(rows), table.domain_names(rows))[1].argmax(1)
-
-    return Peer(predict, _size(scratch / "model"))
+    size = _size(scratch / "model")
+    return Peer(lambda rows: model.predict(table.inputs(rows), table.domain_of[rows]), size)
 
 
 def tfidf(min_df: int = 1) -> Any:
@@ -129,17 +133,16 @@ def fasttext(table: Table, scratch: Path) -> Peer:
 
 
 def frozen(table: Table, scratch: Path) -> Peer:
-    encoder = Encoder(ENCODER, "cpu")
-    encoder.save(scratch / "body")
-    return _with_head(table, lambda texts: encoder.encode(texts).numpy(), scratch / "body")
+    from sentence_transformers import SentenceTransformer
+
+    return _with_head(table, SentenceTransformer(ENCODER, device="cpu"), scratch)
 
 
 def setfit(table: Table, scratch: Path) -> Peer:
     """Its contrastive training of the encoder, cut short, and then the same head as the others."""
     rows = table.splits.train
     body = setfit_body(table.inputs(rows), table.label_of[rows], SETFIT_STEPS, iterations=1)
-    body.save(str(scratch / "body"), create_model_card=False)
-    return _with_head(table, body.encode, scratch / "body")
+    return _with_head(table, body, scratch)
 
 
 def setfit_body(texts: list[str], targets: np.ndarray, steps: int, iterations: int = 20) -> Any:
@@ -155,9 +158,9 @@ def setfit_body(texts: list[str], targets: np.ndarray, steps: int, iterations: i
     return model.model_body
 
 
-def _with_head(table: Table, encode: Callable[[list[str]], np.ndarray], body: Path) -> Peer:
+def _with_head(table: Table, body: Any, scratch: Path) -> Peer:
     def features(rows: np.ndarray) -> np.ndarray:
-        vectors = np.asarray(encode(table.inputs(rows)), np.float32)
+        vectors = np.asarray(body.encode(table.inputs(rows)), np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
 
     known = features(table.own_rows)
@@ -165,7 +168,8 @@ def _with_head(table: Table, encode: Callable[[list[str]], np.ndarray], body: Pa
     inputs[table.own_rows] = known
     makers = {f"C {c}": partial(LogisticRegression, C=c, max_iter=300) for c in STRENGTHS}
     model, chosen = _choose(table, inputs, makers)
-    size = _size(body) + len(pickle.dumps(model.models))
+    body.save(str(scratch / "body"), create_model_card=False)
+    size = _size(scratch / "body") + len(pickle.dumps(model.models))
     return Peer(lambda rows: model.predict(features(rows), table.domain_of[rows]), size, chosen)
 
 

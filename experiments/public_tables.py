@@ -6,50 +6,19 @@ docs/default-model.md says where each is published, and how `--data` must be lai
 import csv
 import json
 import re
-from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from mdat.cli.flags import Parser, add_data_flags, choose
-from mdat.cli.flags import path as folder_path
-from mdat.cli.plan import start
-from mdat.errors import UserError, notice
+from mdat.errors import UserError
 from mdat.paper import generated
-from mdat.paper.folder import Folder
 from mdat.paper.formats import read_labelled_text
-from mdat.paper.results import Record
-from mdat.paper.trials import Experiment, run_trials
 from mdat.table.splits import hold_out
 from mdat.table.table import Table
 
 Row = tuple[str, str, str, bool]  # text, label, domain, and whether it is a test row
 REVIEWS = "books", "camera_photo", "baby", "software", "MR"  # of FDU-MTL
-
-
-class TablesParser(Parser):
-    """The flags of a study of some of these tables. It gives `tables` as their names."""
-
-    def __init__(self, description: str | None, tables: Sequence[str]) -> None:
-        super().__init__(description)
-        add, self.tables = self.add_argument, tables
-        add_data_flags(self)
-        add("--tables", nargs="+", metavar="NAME", help=f"of: {' '.join(tables)}")
-        add(
-            "--out",
-            type=folder_path,
-            metavar="DIR",
-            help="keep results.json here, and resume from it",
-        )
-
-    def parse(self, argv: Sequence[str] | None) -> Namespace:
-        args = self.parse_args(argv)
-        if not (args.data or args.sample):
-            self.error("give --data the folder that docs/default-model.md describes")
-        args.tables = choose("--tables", args.tables, self.tables)
-        return args
 
 
 def rows_of(name: str, data: Path | None) -> list[Row]:
@@ -68,33 +37,6 @@ def load(name: str, data: Path | None) -> Table:
     splits = hold_out(texts, label_of, domain_of, 0, sum(tested))
     names = labels.tolist(), domains.tolist()
     return Table(texts, label_of, domain_of, *names, splits, given_test=sum(tested))
-
-
-class TableStudy:
-    """The set-up that the studies of these tables share: the plan, the tables and the folder."""
-
-    def __init__(self, args: Namespace) -> None:
-        self.plan = start(args)
-        self.table = cache(lambda name: load(name, None if self.plan.sample else self.plan.data))
-        self.source = ", on generated sample data" if self.plan.sample else ""
-
-    def run(
-        self, settings: Record, cases: Mapping[str, Record], measure: Callable[..., Record]
-    ) -> list[Record]:
-        """Every run in the folder. A case names its `table`, and `measure`'s other arguments."""
-
-        def complete(case: Record, name: str, seed: int) -> Record:
-            notice(name)
-            others = {key: value for key, value in case.items() if key != "table"}
-            try:
-                return case | measure(self.table(case["table"]), seed=seed, **others)
-            except ModuleNotFoundError as error:
-                cure = "run `pip install -r experiments/requirements.txt`"
-                raise UserError(f"{error}: {cure}") from None
-
-        folder = Folder(self.plan.out, settings)
-        run_trials(self.plan, Experiment(folder, cases, complete))
-        return folder.runs
 
 
 def texts_of(table: Table, rows: np.ndarray) -> np.ndarray:

@@ -1,171 +1,101 @@
-"""Times the scripts' training step and evaluation, beside the same work in plain PyTorch.
+"""Every timing in the manual. Run it on a quiet Linux machine.
 
-python -m experiments.speed --out runs/speed
+python -m experiments.speed --data DIR --out runs/speed
 
-It also measures start-up, memory, the step's share of the machine's limits, its growth, and the
-calls that it would make of a GPU. Run it on an idle machine.
+`fdu` and `amazon` time the scripts beside plain PyTorch; `train-` cases time all of train.py, and
+`predict-` cases prediction. But for CLINC150, train.py's tables are generated, of twelve words a text.
 """
 
-from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+import time
+from collections.abc import Sequence
 from functools import partial
-from statistics import median
+from pathlib import Path
 
-import torch
+from threadpoolctl import threadpool_limits
 
-import train_amazon
-import train_fdu
-from experiments.profiling import launches, limits
-from experiments.profiling.timing import Steps, uncompiled
-from mdat import data, machine, ranks
+from experiments.competitors import PIPELINES
+from experiments.public_tables import rows_of
+from experiments.runner import Lines, Study, committed
+from experiments.timing import serving, steps, training
 from mdat.align import align
-from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from mdat.cli.plan import start
-from mdat.errors import notice, one_line_errors
-from mdat.paper.results import Record, prepare_out, write
+from mdat.errors import one_line_errors
+from mdat.paper.results import Record
 
-SCRIPTS = {"fdu": train_fdu, "amazon": train_amazon}
-AMAZON_STEPS = 5  # for each of FDU-MTL's, as they are much shorter
-TITLES = {
-    "fdu": "FDU-MTL, a step",
-    "amazon": "Amazon, a step",
-    "amazon_dense_adam": "Amazon, a step with --dense-adam",
-    "fdu_evaluation": "FDU-MTL, all development rows",
-    "fdu_uncompiled": "FDU-MTL, a step with no C compiler",
-    "amazon_uncompiled": "Amazon, a step with no C compiler",
+BARE = "--no-baselines", "--no-report"
+# A title; the rows, classes and domains to generate; and further flags.
+GENERATED = {
+    "train-small": ("5,000 rows, 2 classes, 4 domains", (5000, 2, 4), ()),
+    "train-classes": ("1,000 classes", (5000, 1000, 4), ()),
+    "train-domains": ("1,000 domains", (5000, 2, 1000), ()),
+    "train-large": ("100,000 rows", (100_000, 2, 4), ()),
+    "train-million": ("1,000,000 rows, with `--jobs 2`", (1_000_000, 2, 4), ("--jobs", "2")),
 }
+SERVED = "stance", "clinc", "xsid", "uci"
+CASES = *steps.SCRIPTS, *GENERATED, "train-clinc", *(f"predict-{name}" for name in SERVED)
 
 
-def compare(fdu: Steps, amazon: Steps, rounds: int) -> Record:
-    """The versions take turns, so that a slow spell hits both; the median round counts."""
-
-    def medians(*timers: Callable[[], float]) -> list[float]:
-        found = [[timer() for timer in timers] for _ in range(rounds)]
-        return [median(times) for times in zip(*found, strict=True)]
-
-    def without_compiler(steps: Steps) -> float:
-        with uncompiled():
-            return steps.ours()
-
-    versions: dict[Steps, dict[str, Callable[[], float]]] = {
-        fdu: {"fdu": fdu.ours},
-        amazon: {"amazon": amazon.ours},
+def measure(study: Study, scratch: Path, case: str) -> Record:
+    """With `--sample`, a table has a fiftieth of its rows."""
+    shrink = 1 if study.data else 50
+    if case in steps.SCRIPTS:
+        return {"steps": steps.compare(steps.Steps(case, study.data))}
+    if case.startswith("predict-"):
+        table = study.table(case.removeprefix("predict-"))
+        with threadpool_limits(1):
+            return {"rates": serving.rates(table, scratch, 50_000 // shrink)}
+    if case in GENERATED:
+        title, (rows, *others), flags = GENERATED[case]
+        generated = [*training.generate(rows // shrink, *others)]
+        found = training.command(generated, scratch, *BARE, *flags)
+        return {"training": {title: [found["seconds"], None if flags else found["peak_memory_mb"]]}}
+    found = training.command(rows_of("clinc", study.data), scratch)
+    table, started = study.table("clinc"), time.perf_counter()
+    with threadpool_limits(1):
+        for pipeline in PIPELINES.values():
+            pipeline(table, scratch)
+    costs = {
+        "CLINC150, with baselines and report": [found["seconds"], found["peak_memory_mb"]],
+        "CLINC150, only fitting four scikit-learn pipelines": [time.perf_counter() - started, None],
     }
-    if fdu.device.type == "cpu":  # a GPU has one path
-        versions[amazon]["amazon_dense_adam"] = partial(amazon.ours, dense_adam=True)
-        for name, steps in zip(SCRIPTS, versions, strict=True):
-            versions[steps][f"{name}_uncompiled"] = partial(without_compiler, steps)
-    pairs: dict[str, list[float]] = {}
-    for steps, timers in versions.items():
-        plain, *ours = medians(steps.plain, *timers.values())
-        pairs |= {name: [plain, fast] for name, fast in zip(timers, ours, strict=True)}
-    pairs["fdu_evaluation"] = medians(partial(fdu.evaluation, True), partial(fdu.evaluation, False))
-    seconds = {n: {"plain": pairs[n][0], "fast": pairs[n][1]} for n in TITLES if n in pairs}
-    speedup = {name: round(times["plain"] / times["fast"], 2) for name, times in seconds.items()}
-    return {"speedup": speedup, "seconds": seconds}
+    return {"training": costs}
 
 
-def speed_table(results: Mapping[str, Record]) -> list[list[str]]:
-    lines = [["seconds", "plain PyTorch", "ours", "times faster"]]
-    for name, times in results["seconds"].items():
-        speedup = f"{results['speedup'][name]:.1f}"
-        lines.append([TITLES[name], f"{times['plain']:.3f}", f"{times['fast']:.3f}", speedup])
-    return lines
+def steps_table(runs: Sequence[Record]) -> Lines:
+    return steps.table({k: v for run in runs for k, v in run.get("steps", {}).items()})
 
 
-def limits_table(results: Mapping[str, Record]) -> list[list[str]]:
-    peaks = results["peaks"]
-    rows = {
-        "first_step_seconds": ("seconds from launch to the end of the first step", ".1f"),
-        "peak_memory_mb": ("peak memory, MB", ".0f"),
-        "peak_gpu_memory_mb": ("peak GPU memory, MB", ".0f"),
-        "matrix_share": (f"matrix products, as a share of {peaks['gflops']:.0f} GFLOP/s", ".0%"),
-        "memory_share": (f"Adam's traffic, as a share of {peaks['gb_a_second']:.0f} GB/s", ".0%"),
-        "length": ("a step's growth at ten times the document length", ".1f"),
-        "vocabulary": ("at ten times the vocabulary", ".1f"),
-        "domains": ("at ten times the domains", ".1f"),
-    }
-    lines = [["", "FDU-MTL", "Amazon"]]
-    for key, (title, style) in rows.items():
-        values = [results["limits"][name].get(key) for name in SCRIPTS]
-        lines += [[title, *(format(value, style) for value in values)]] if all(values) else []
-    return lines
+def training_table(runs: Sequence[Record]) -> Lines:
+    costs = (item for run in runs for item in run.get("training", {}).items())
+    lines = ([name, f"{seconds:.1f}", f"{mb:,}" if mb else "-"] for name, (seconds, mb) in costs)
+    return [["", "seconds", "peak memory, MB"], *lines]
 
 
-def gpu_calls_table(results: Mapping[str, Record]) -> list[list[str]]:
-    rows = {
-        "operators": "operators a step",
-        "uploads": "uploads a step, from pinned memory",
-        "waits": "waits for the GPU",
-        "convolution_shapes": "shapes of the convolutions' input, in a seed's training",
-    }
-    found = results["gpu_calls"].values()
-    lines = [[title, *(str(own.get(key, "")) for own in found)] for key, title in rows.items()]
-    return [["", "FDU-MTL", "Amazon"], *lines]
+def serving_table(runs: Sequence[Record]) -> Lines:
+    found = {run["case"].removeprefix("predict-"): run["rates"] for run in runs if "rates" in run}
+    methods = next(iter(found.values()), ())
+    lines = ([method, *(f"{own[method]:,}" for own in found.values())] for method in methods)
+    return [["rows a second", *found], *lines]
 
 
-def heading(sample: bool, device: torch.device) -> str:
-    source = "generated sample data" if sample else "the benchmarks"
-    found = machine.hardware(device)
-    return f"On {source}, with {found['gpu'] or found['cpu']}, {found['threads']} thread(s)"
-
-
-def timing_parser(description: str | None) -> Parser:
-    parser = Parser(description)
-    add = parser.add_argument
-    add_data_flags(parser)
-    add("--steps", type=number(int, 1), default=6, help="of FDU-MTL's, timed in a round (6)")
-    add("--rounds", type=number(int, 1), default=3, help="turns that each version takes (3)")
-    add_gpu_flag(parser)
-    return parser
-
-
-def first_steps(args: Namespace, device: torch.device) -> dict[str, Steps]:
-    steps = {}
-    for name, count in {"fdu": args.steps, "amazon": AMAZON_STEPS * args.steps}.items():
-        domains = data.domains_of(name, args.sample)
-        (dataset,) = data.load_benchmark(name, [0], domains, args.data, args.sample)
-        steps[name] = Steps(SCRIPTS[name], dataset, count, device)
-    return steps
+VIEWS = {"speed": steps_table, "scale": training_table, "serving": serving_table}
+TABLES = {
+    name: partial(lambda view: view(committed("speed")["runs"]), view)
+    for name, view in VIEWS.items()
+}
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = timing_parser(__doc__)
-    parser.add_argument("--out", type=path, metavar="DIR", help="write results.json here")
-    args = parser.parse_args(argv)
-    if ranks.count() > 1:
-        parser.error("timings need the machine to themselves: run this without torchrun")
-    device = start(args).device  # the process is tuned for both versions
-    if args.out:
-        prepare_out(args.out, "speedup")
+    study = Study(__doc__, cases=CASES).parse(argv)
 
-    notice("Timing start-up...")
-    found = {name: limits.start_up(s.__name__, passed_on(args)) for name, s in SCRIPTS.items()}
+    def run(case: str, seed: int) -> Record:
+        with tempfile.TemporaryDirectory() as scratch:
+            return measure(study, Path(scratch), case)
 
-    notice("Timing both versions...")
-    steps = first_steps(args, device)
-    results = compare(steps["fdu"], steps["amazon"], args.rounds)
-
-    notice("Timing the machine's limits, and larger steps...")
-    peaks = limits.peaks(device, 256 if args.sample else 8192 if device.type == "cuda" else 2048)
-    for name, own in steps.items():
-        work, fast = limits.work(own), results["seconds"][name]["fast"]
-        found[name] |= work | limits.growth(own, args.steps)
-        found[name]["matrix_share"] = work["gflop"] / fast / peaks["gflops"]
-        found[name]["memory_share"] = work["gb"] / fast / peaks["gb_a_second"]
-
-    notice("Counting a GPU's calls...")
-    calls = {name: launches.calls(own) for name, own in steps.items()}
-    calls["fdu"]["convolution_shapes"] = launches.convolution_shapes(steps["fdu"])
-
-    results |= {"peaks": peaks, "limits": found, "gpu_calls": calls}
-    tables = speed_table, limits_table, gpu_calls_table
-    print(heading(args.sample, device), *(align(table(results)) for table in tables), sep="\n\n")
-    if args.out:
-        settings = {name: getattr(args, name) for name in ("steps", "rounds", "sample")}
-        settings["experiment"] = "speed"
-        write(args.out / "results.json", settings, results | machine.provenance(device))
+    runs = study.run({"experiment": "speed"}, {c: {"case": c} for c in study.args.cases}, run)
+    tables = (view(runs) for view in VIEWS.values())
+    print(*(align(lines) for lines in tables if len(lines) > 1), sep="\n\n")
 
 
 if __name__ == "__main__":

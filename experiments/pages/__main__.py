@@ -1,3 +1,0 @@
-from experiments.pages import main
-
-main()

@@ -1,1 +1,0 @@
-"""Clocks and counters, for `experiments.speed` and `experiments.your_data`."""

@@ -1,0 +1,1 @@
+"""The parts of `experiments.speed`: the scripts' steps, `train.py`, and prediction."""
