@@ -3,7 +3,7 @@
 python -m experiments.speed --data DIR --out runs/speed
 
 `fdu` and `amazon` time the scripts beside plain PyTorch; `train-` cases time all of train.py, and
-`predict-` cases prediction. But for CLINC150, train.py's tables are generated, of twelve words a text.
+`predict-` cases prediction. But for CLINC150, train.py is timed on generated texts of twelve words.
 """
 
 import tempfile

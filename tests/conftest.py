@@ -1,14 +1,10 @@
 import json
 import os
-from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
-
-from experiments.methods import man
-from mdat.network.settings import NetworkSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -49,7 +45,7 @@ def small(monkeypatch):
 
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr(train_fdu, "KERNELS", 8)
-    monkeypatch.setattr("mdat.paper.run.draw_curves", lambda *_: None)
+    monkeypatch.setattr("mdat.paper.command.draw_curves", lambda *_: None, raising=False)
     for script in (train_amazon, msuda):
         monkeypatch.setattr(script, "HIDDEN", (16, 8))
         monkeypatch.setattr(script, "BATCH_SIZE", 32)
@@ -85,21 +81,9 @@ def refusal(capsys):
 
 
 @pytest.fixture
-def recipe(monkeypatch):
-    """Gives `train.py --network` other defaults."""
-
-    def change(**values):
-        monkeypatch.setattr(
-            "mdat.network.settings.NetworkSettings", partial(NetworkSettings, **values)
-        )
-        monkeypatch.setattr("train.EPOCHS", values.get("epochs", NetworkSettings.epochs))
-
-    return change
-
-
-@pytest.fixture
 def tiny(small, monkeypatch):
     """For the studies: two steps an epoch, and no long turns for MAN's critic."""
+    from experiments.methods import man
+
     monkeypatch.setattr("mdat.data.Dataset.steps_per_epoch", lambda *_: 2)
     monkeypatch.setitem(man.SETTINGS, "long_critic_steps", man.SETTINGS["critic_steps"])
-    monkeypatch.setattr("experiments.alignment.DRAWN_ROWS", 12)
