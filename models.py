@@ -1,51 +1,36 @@
 """The extractors, the classifiers and the shared-private model of MDAT (Wu 2024, section 4.2).
 
-Each extractor's `forward` states its first layer in plain PyTorch, beside a call to its fast equal
-in `mdat/fast`. The tests hold the two to the same outputs and gradients. The fast one is the
-default: to change a first layer, edit the plain lines and set `fast = False`.
+`bag_linear` and `convolve_max` are fast operations. Their plain PyTorch definitions, with the same
+arguments, stand beside them in `mdat/fast/layers.py`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mdat.fast import stacked
-from mdat.fast.first_layers import bag_linear, convolve_max, embed
-from mdat.fast.later_layers import through
+from mdat.fast.layers import bag_linear, convolve_max, embed_each
 from mdat.rows import BLANK, Rows
 
-PREDICT_ROWS = 512  # rows scored at once; bounds the memory that prediction takes
+PREDICT_ROWS, PREDICT_ENTRIES = 512, 1 << 16  # scored at once, which bounds the memory
 
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
-def in_turn(extractors: Sequence[nn.Module], parts: Sequence[Rows]) -> Tensor:
-    """Each extractor's outputs on its own part of the rows, end to end."""
-    return torch.cat([extractor(part) for extractor, part in zip(extractors, parts, strict=True)])
-
-
 class MLP(nn.Module):
     """An extractor for bags of features: linear layers, with dropout before and ReLU between.
 
-    With `sparse`, the fast first layer has a sparse gradient, which needs `mdat.fast`'s Adam.
+    With `sparse`, the first layer has a sparse gradient, which needs `mdat.fast`'s Adam.
     """
 
-    fast = True
-
     def __init__(
-        self,
-        inputs: int,
-        hidden: Sequence[int],
-        outputs: int,
-        dropout: float,
-        sparse: bool = False,
+        self, inputs: int, hidden: Sequence[int], outputs: int, dropout: float, sparse: bool = False
     ) -> None:
         super().__init__()
         self.dropout, self.sparse = dropout, sparse
@@ -57,29 +42,13 @@ class MLP(nn.Module):
             self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:
-        if self.fast:
-            return through(self.layers, self.first_layer(rows, self.weight) + self.bias)
-        counts = F.dropout(rows.dense(len(self.weight)), self.dropout, self.training)
-        return self.layers(counts @ self.weight + self.bias)  # (rows, inputs) to (rows, outputs)
-
-    def first_layer(self, rows: Rows, weight: Tensor) -> Tensor:
-        assert rows.counts is not None, "the MLP reads bags of features, not token ids"
-        rows = replace(rows, counts=F.dropout(rows.counts, self.dropout, self.training))
-        return bag_linear(rows, weight, self.sparse)
-
-    @staticmethod
-    def together(mlps: Sequence["MLP"], parts: Sequence[Rows]) -> Tensor:
-        """The fast equal of `in_turn`."""
-        if not stacked.suits(mlps[0].weight):
-            return in_turn(mlps, parts)
-        first = mlps[0].first_layer(*stacked.bags(parts, [mlp.weight for mlp in mlps]))
-        return stacked.later_layers(mlps, first, parts)
+        dropout = self.dropout if self.training else 0.0
+        first = bag_linear(rows, self.weight, dropout, self.sparse)  # dropout(counts) @ weight
+        return self.layers(first + self.bias)  # (rows, outputs)
 
 
 class CNN(nn.Module):
     """An extractor for embedded text: one convolution, the maximum over time, a linear layer."""
-
-    fast = True
 
     def __init__(
         self, dimension: int, widths: Sequence[int], kernels: int, outputs: int, dropout: float
@@ -92,30 +61,8 @@ class CNN(nn.Module):
         self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
 
     def forward(self, rows: Rows) -> Tensor:
-        if self.fast:
-            best = convolve_max([rows], [self.weight], self.widths)
-            return through(self.layers, best + self.bias)
-        assert rows.vectors is not None, "the CNN reads embedded text"
-        ids, padding = rows.padded()
-        text = F.embedding(ids, rows.vectors, padding_idx=BLANK).mT  # (rows, dimension, time)
-        pooled = []
-        for weight in self.weight.split(self.widths):  # (width, kernels, dimension)
-            scores = F.conv1d(F.pad(text, (0, len(weight) - 1)), weight.permute(1, 2, 0))
-            pooled.append(scores.masked_fill(padding[:, None], -torch.inf).max(2).values)
-        return self.layers(torch.cat(pooled, 1) + self.bias)
-
-    @staticmethod
-    def together(cnns: Sequence["CNN"], parts: Sequence[Rows]) -> Tensor:
-        """The fast equal of `in_turn`."""
-        pooled = convolve_max(parts, [cnn.weight for cnn in cnns], cnns[0].widths)
-        return stacked.later_layers(cnns, pooled, parts)
-
-
-def _runner(extractor: Any) -> Callable[..., Tensor]:
-    """`together` stands for its own class's `forward`, and so not for a subclass's."""
-    owner = next(cls for cls in type(extractor).__mro__ if {"forward", "together"} & {*vars(cls)})
-    fast = "together" in vars(owner) and getattr(extractor, "fast", True)
-    return extractor.together if fast else in_turn
+        pooled = convolve_max(rows, self.weight, self.widths)  # conv1d, then the maximum over time
+        return self.layers(pooled + self.bias)  # (rows, widths * kernels) to (rows, outputs)
 
 
 class Classifier(nn.Sequential):
@@ -135,8 +82,8 @@ class DomainHeads(nn.Module):
         self.heads = nn.ModuleList(Classifier(shared, classes, dropout) for _ in range(domains))
 
     def forward(self, features: Tensor) -> Tensor:
-        shared = features[:, : self.shared].expand(len(self.heads), -1, -1)
-        return stacked.layers(self.heads, shared).transpose(0, 1)  # (rows, domains, classes)
+        shared = features[:, : self.shared]
+        return torch.stack([head(shared) for head in self.heads], 1)  # (rows, domains, classes)
 
 
 class SharedPrivate(nn.Module):
@@ -165,15 +112,19 @@ class SharedPrivate(nn.Module):
 
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         """F^i(x) = [F_s(x), F_d^i(x)], where `sizes` says how many rows in turn each domain has."""
-        shared = self.shared(rows)
-        parts = dict(zip(sizes, rows.split(sizes.values()), strict=True))
-        zeros = shared.new_zeros(len(rows), self.private_size)
-        private = dict(zip(sizes, zeros.split([*sizes.values()]), strict=True))
-        if known := [domain for domain in sizes if sizes[domain] and domain in self.domains]:
-            extractors: list = [self.private[self.domains.index(domain)] for domain in known]
-            outputs = _runner(self.shared)(extractors, [parts[domain] for domain in known])
-            private |= zip(known, outputs.split([sizes[domain] for domain in known]), strict=True)
-        return torch.cat([shared, torch.cat([*private.values()])], 1).relu()
+        rows, *parts = self.read([rows, *rows.split(sizes.values())])
+        shared, extractors = self.shared(rows), dict(zip(self.domains, self.private, strict=True))
+        private = [
+            extractors[domain](part)
+            if domain in extractors and len(part)
+            else shared.new_zeros(len(part), self.private_size)
+            for domain, part in zip(sizes, parts, strict=True)
+        ]
+        return torch.cat([shared, torch.cat(private)], 1).relu()
+
+    def read(self, parts: list[Rows]) -> list[Rows]:
+        """What the extractors get of their rows."""
+        return parts
 
     def forward(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         return self.classifier(self.features(rows, sizes))
@@ -189,17 +140,9 @@ class SharedPrivate(nn.Module):
     def predict(self, rows: Rows, domain: str) -> Tensor:
         """(rows, classes) probabilities. Leaves the model in evaluation mode."""
         self.eval()
-        probabilities = torch.empty(len(rows), self.config["classes"], device=self.device)
-        for start in range(0, len(rows), PREDICT_ROWS):
-            part = rows.span(start, start + PREDICT_ROWS).to(self.device)
-            probabilities[start : start + len(part)] = self(part, {domain: len(part)}).softmax(1)
-        return probabilities
-
-    def plain(self) -> Self:
-        """From now on, run this model in plain PyTorch."""
-        for extractor in (self.shared, *self.private):
-            vars(extractor)["fast"] = False
-        return self
+        parts = (part.to(self.device) for part in rows.batches(PREDICT_ROWS, PREDICT_ENTRIES))
+        none = torch.empty(0, self.config["classes"], device=self.device)
+        return torch.cat([none, *(self(part, {domain: len(part)}).softmax(1) for part in parts)])
 
     @property
     def device(self) -> torch.device:
@@ -255,11 +198,14 @@ class SharedPrivateCNN(SharedPrivate):
         self.config |= dict(widths=list(widths), kernels=kernels)
         self.config |= dict(word_dropout=word_dropout, private_dropout=private_dropout)
 
+    def read(self, parts: list[Rows]) -> list[Rows]:
+        return embed_each(parts, self.vectors)
+
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         if self.training:  # a dropped word reads as an unknown one
             dropped = torch.rand(len(rows.ids), device=self.device) < self.config["word_dropout"]
             rows = replace(rows, ids=rows.ids.masked_fill(dropped, BLANK))
-        features = super().features(embed(rows, self.vectors), sizes)
+        features = super().features(rows, sizes)
         shared, private = features.split([self.config["shared"], self.private_size], 1)
         # Drops a row's whole private vector, so that the shared extractor goes on learning.
         private = F.dropout1d(private, self.config["private_dropout"], self.training)

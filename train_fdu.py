@@ -8,18 +8,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mdat import data
-from mdat.cli.flags import path
-from mdat.errors import one_line_errors
+from mdat.errors import one_line_errors, show
 from mdat.fast.optimizers import Adam, ascend, descend
 from mdat.losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
 from mdat.models import SharedPrivate, SharedPrivateCNN
-from mdat.paper.command import PaperParser, run_command
-from mdat.paper.run import Run
+from mdat.paper.command import Experiment, parse
+from mdat.paper.run import Run, accuracy, scores
 from mdat.paper.settings import CNNSettings, EncoderSettings
-from mdat.paper.vectors import WordVectors
+from mdat.paper.vectors import SMALL_CORPUS, WORD2VEC, WordVectors
 
 # The paper's values (section 5.1).
-ALPHA = 0.5
+ALPHA = 0.5  # but we multiply it by `ramp`, so J_D's weight never passes 0.04; see --no-ramp
 BETA = 4.0
 LEARNING_RATE = 1e-4
 BATCH_SIZE = 8  # labelled rows, and as many unlabelled, from each domain
@@ -29,7 +28,7 @@ WIDTHS, KERNELS = (3, 4, 5), 200
 # Our choices (docs/method.md).
 WORD_DROPOUT, PRIVATE_DROPOUT = 0.15, 0.4
 EPOCHS = 12  # development accuracy picks one of them
-RAMP_STEPS = 10_000  # steps over which alpha rises, as in MDD
+RAMP_STEPS = 10_000  # steps over which `ramp` rises from 0 to 0.1, as in MDD
 
 
 def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings:
@@ -41,7 +40,7 @@ def settings(embeddings: Path | None = None, table: bool = False) -> CNNSettings
         kernels=KERNELS,
         word_dropout=WORD_DROPOUT,
         private_dropout=PRIVATE_DROPOUT,
-        vectors=WordVectors(embeddings, small=table),
+        vectors=WordVectors(embeddings, SMALL_CORPUS if table else WORD2VEC),
         averaging=True,
         ramp_steps=RAMP_STEPS,
     )
@@ -56,40 +55,48 @@ def network(s: CNNSettings | EncoderSettings, dataset: data.Dataset) -> SharedPr
     return SharedPrivateCNN([*dataset.train], vectors, *sizes, s.dropout, *rest)
 
 
-def train(run: Run[CNNSettings], network: Callable = network, **terms: Callable) -> SharedPrivate:
-    """Algorithm 1 for one seed. `terms` are further losses (docs/scripts.md)."""
+def train(
+    run: Run[CNNSettings],
+    network: Callable = network,
+    discrepancy: Callable | None = None,
+    **terms: Callable,
+) -> SharedPrivate:
+    """Algorithm 1 for one seed. `discrepancy` replaces J_D, and `terms` are further losses."""
     s, dataset = run.settings, run.dataset
-    model: SharedPrivate = network(s, dataset).to(run.device)
     centroid = s.discrepancy == "centroid"
-    discrepancy = centroid_discrepancy if centroid else margin_discrepancy
+    discrepancy = discrepancy or (centroid_discrepancy if centroid else margin_discrepancy)
+    model = network(s, dataset).to(run.device)
     auxiliary = model.auxiliary(heads=len(dataset.unlabelled) if centroid else None)
     optimizer = Adam(model.parameters(), s.learning_rate)
     adversary = Adam(auxiliary.parameters(), s.learning_rate)
 
-    for progress, batch in run.steps(s.batch_size, model, auxiliary, optimizer, adversary):
-        features = model.features(batch.rows, batch.sizes)  # (rows, 128 + 64)
-        logits = model.classifier(features)
-        j_c = classification_loss(logits, batch.labels, batch.domains)
-        j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
-        clock = run.step / s.ramp_steps if s.ramp_steps else progress
-        alpha = s.alpha * ramp(clock) if s.ramp else s.alpha
-        more = {name: term(batch, features, logits, progress) for name, term in terms.items()}
-        descend(optimizer, sum(more.values(), j_c + alpha * j_d))  # line 5
+    for epoch in run.epochs(model, auxiliary, optimizer, adversary):  # goes on from a checkpoint
+        for step, batch in run.batches(epoch):  # lines 3 and 4
+            features = model.features(batch.rows, batch.sizes)  # (rows, 128 + 64)
+            logits = model.classifier(features)
+            j_c = classification_loss(logits, batch.labels, batch.domains)
+            j_d = discrepancy(auxiliary(features), logits, batch.domains, s.beta)
+            clock = step / s.ramp_steps if s.ramp_steps else run.progress
+            weight = s.alpha * ramp(clock) if s.ramp else s.alpha
+            more = {name: f(batch, features, logits, run.progress) for name, f in terms.items()}
+            descend(optimizer, sum(more.values(), j_c + weight * j_d))  # line 5
 
-        j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
-        ascend(adversary, j_d)  # line 6
-        run.record(j_c, j_d, **more)
-    return model
+            j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)
+            ascend(adversary, j_d)  # line 6
+            run.record(j_c, j_d, j_d_weight=weight, **more)
+        with run.averaged():  # the weights' running average is what is scored and kept
+            run.keep_if_best(accuracy(model, dataset.dev))
+    return run.best_model()
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None, method: Callable | None = None) -> None:
-    parser = PaperParser(__doc__, data.FDU_DOMAINS, EPOCHS, ALPHA, BETA)
-    text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
-    parser.add_argument("--embeddings", type=path, metavar="FILE", help=text)
-    parser.add_encoder()
-    args = parser.parse(argv)
-    run_command("fdu", method or train, settings(args.embeddings, bool(args.table)), args)
+    method, args = method or train, parse("fdu", __doc__, settings(), argv)
+    experiment = Experiment("fdu", settings(args.embeddings, bool(args.table)), args, method)
+    for run in experiment.runs():
+        model = method(run)
+        experiment.finish(run, model, None if args.dev_only else scores(model, run.dataset.test))
+    show(experiment.table())
 
 
 if __name__ == "__main__":

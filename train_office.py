@@ -11,16 +11,12 @@ from functools import partial
 import torch
 from torch import nn
 
-from mdat.cli.flags import number, path
-from mdat.cli.plan import start
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
+from mdat.flags import number
 from mdat.losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
-from mdat.office import home
-from mdat.office.flags import TransferParser, choice_from, wants_home
-from mdat.office.image_model import ImageModel
-from mdat.office.transfer import OFFICE_TASKS, Transfer, run_transfers
-from mdat.paper.published import HOME_SLIDES, SLIDES
+from mdat.office.model import ImageModel
+from mdat.office.transfer import Transfer, TransferParser, run_transfers
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"
@@ -78,24 +74,10 @@ def train_source_only(task: Transfer, seed: int) -> ImageModel:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = TransferParser(__doc__, ENCODER)
-    add = parser.add_argument
-    add("--gamma", type=number(float, 1), default=GAMMA, help=f"the margin factor ({GAMMA})")
-    add("--source", type=path, metavar="DIR", help="your own images, a subfolder for each class")
-    add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
-    add("--dataset", choices=["office31", "office-home"], help="default: the one in --data")
-    add("--sample", action="store_true", help="generated images, laid out as Office-Home's")
-    parser.set_defaults(encoder=None)
+    text = f"the margin factor ({GAMMA})"
+    parser.add_argument("--gamma", type=number(float, 1), default=GAMMA, help=text)
     args = parser.parse_args(argv)
-    if bool(args.source) != bool(args.target):
-        parser.error("give --source and --target together")
-    if args.source and (args.tasks or args.dataset or args.sample):
-        parser.error("--tasks, --dataset and --sample are for the benchmarks, and not for --source")
-    if args.sample and args.dataset == "office31":
-        parser.error("--sample has Office-Home's layout: leave out --dataset")
-    args.encoder = args.encoder or (None if args.sample else ENCODER)
-    tasks, slides = (home.TASKS, HOME_SLIDES) if wants_home(args) else (OFFICE_TASKS, SLIDES)
-    models = partial(train, gamma=args.gamma), train_source_only
-    run_transfers(*models, choice_from(args, tasks), start(args), settings(args.gamma), slides)
+    run_transfers(partial(train, gamma=args.gamma), train_source_only, args, settings(args.gamma))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Sets the process up for speed, and describes what a run ran on. It does not import torch."""
+"""Chooses the device, sets the process up for speed, and describes what a run ran on."""
 
 import ctypes
 import math
@@ -6,20 +6,53 @@ import os
 import platform
 import re
 import sys
-from importlib.metadata import PackageNotFoundError, version
+import warnings
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_info
+
+from mdat import ranks
+from mdat.errors import UserError, notice
 
 if TYPE_CHECKING:
     import torch
 
 
 def choose_device(gpu: int | None) -> "torch.device":
-    from mdat import devices
+    """That of `--gpu`. Under torchrun, a machine's ranks take its GPUs in turn, from that one."""
+    import torch
 
-    return devices.choose_device(gpu)
+    with warnings.catch_warnings(action="ignore"):  # of an old driver, which our notice names
+        cuda = (gpu is not None or ranks.count() > 1) and torch.cuda.is_available()
+    if gpu is None and not cuda:
+        return torch.device("cpu")
+    mac, first = not cuda and torch.backends.mps.is_built(), gpu or 0
+    count = torch.cuda.device_count() if cuda else 1
+    if (cuda or mac) and first >= count:
+        raise UserError(f"--gpu {gpu}: the GPUs here are 0 to {count - 1}")
+    number = first + ranks.local_rank() % max(count - first, 1)
+    device = torch.device("mps") if mac else torch.device("cuda", number)
+    try:
+        _try(device)
+    except (RuntimeError, AssertionError) as error:  # the second is from a build without CUDA
+        cause = re.split(r"\.\s|\n", str(error))[0]
+        notice(f"--gpu {first} cannot be used, so this runs on the CPU: {cause} (docs/install.md).")
+        return torch.device("cpu")
+    if cuda:
+        torch.cuda.set_device(device)  # or CUDA would also take memory on GPU 0
+    return device
+
+
+def _try(device: "torch.device") -> None:
+    """A GPU counts as available even if torch has no code for it, or lacks a step's operators."""
+    import torch
+
+    index = torch.arange(2, device=device)
+    table = torch.eye(2, device=device, requires_grad=True)
+    sums = torch.embedding_bag(table, index, index, per_sample_weights=index.float())[0]
+    sums.gather(0, torch.embedding_bag(sums.detach(), index, index, mode=2)[3]).sum().backward()
 
 
 def tune_process() -> None:
@@ -56,14 +89,9 @@ def hardware(device: "torch.device | str") -> dict[str, object]:
     }
 
 
-def versions() -> dict[str, str | None]:
-    found: dict[str, str | None] = {"python": platform.python_version()}
-    for package in ("torch", "numpy", "gensim"):
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:
-            found[package] = None
-    return found
+def versions() -> dict[str, object]:
+    found = {n: next(iter(distributions(name=n)), None) for n in ("torch", "numpy", "gensim")}
+    return {"python": platform.python_version()} | {k: v and v.version for k, v in found.items()}
 
 
 def peak_memory_mb() -> int | None:

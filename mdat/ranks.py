@@ -20,9 +20,9 @@ def count() -> int:
     return int(os.environ["WORLD_SIZE"]) if MARK in os.environ else 1
 
 
-def local_rank() -> int | None:
-    """The process's number on its own machine, under torchrun."""
-    return int(os.environ["LOCAL_RANK"]) if MARK in os.environ else None
+def local_rank() -> int:
+    """The process's number on its own machine."""
+    return int(os.environ["LOCAL_RANK"]) if MARK in os.environ else 0
 
 
 def share(items: Sequence[Item]) -> Sequence[Item]:

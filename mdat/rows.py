@@ -1,7 +1,7 @@
 """Documents of different lengths, stored without padding, and batches of them."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -67,15 +67,12 @@ class Rows:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def owners(self) -> Tensor:
-        """The row that each entry belongs to."""
-        return upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
-
     def dense(self, features: int) -> Tensor:
         """Bags of features as a (rows, features) matrix of counts."""
         assert self.counts is not None
         zeros = self.counts.new_zeros(len(self), features)
-        return zeros.index_put((self.owners(), self.ids), self.counts, accumulate=True)
+        owners = upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
+        return zeros.index_put((owners, self.ids), self.counts, accumulate=True)
 
     def padded(self) -> tuple[Tensor, Tensor]:
         """Text as (rows, time) ids, and where it is padding. An empty row is one BLANK."""
@@ -93,6 +90,14 @@ class Rows:
     def split(self, sizes: Iterable[int]) -> list["Rows"]:
         """Runs of this many rows in turn, without copying."""
         return [self.span(start, stop) for start, stop in pairwise(offsets_of([*sizes]))]
+
+    def batches(self, rows: int, entries: int) -> Iterator["Rows"]:
+        """Runs of at most so many rows and entries. A longer row is a run of its own."""
+        start = 0
+        while start < len(self):
+            fitting = int(self.offsets.searchsorted(self.offsets[start] + entries, "right")) - 1
+            yield (part := self.span(start, min(max(fitting, start + 1), start + rows)))
+            start += len(part)
 
     def take(self, index: np.ndarray) -> "Rows":
         """The rows that `index` numbers, in its order."""
@@ -148,13 +153,3 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for every pair, end to end."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
-
-
-def distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The different ids in order, BLANK first, and `ids` as positions among them."""
-    used = np.bincount(ids, minlength=1) > 0
-    used[BLANK] = True
-    words = np.flatnonzero(used)
-    position = np.empty(len(used), np.int64)
-    position[words] = np.arange(len(words))
-    return words, position[ids]

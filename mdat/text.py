@@ -1,6 +1,5 @@
 """Tokens and the vocabulary."""
 
-import json
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,6 @@ from itertools import count, repeat
 import numpy as np
 import torch
 
-from mdat.paper.parsed import remembered
 from mdat.rows import BLANK, Rows
 
 MIN_COUNT = 3  # rarer words are unknown
@@ -30,9 +28,8 @@ def learn_vocabulary(texts: Iterable[str]) -> tuple[list[str], Rows]:
     counts, words = rows.ids.bincount(), list(numbers)
     kept = counts.argsort(descending=True, stable=True)[: int((counts >= MIN_COUNT).sum())]
     positions = torch.full_like(counts, BLANK).index_copy(0, kept, torch.arange(1, len(kept) + 1))
-    return ["", *(words[number] for number in kept.tolist())], Rows(
-        positions[rows.ids], rows.offsets
-    )
+    vocabulary = ["", *(words[number] for number in kept.tolist())]
+    return vocabulary, Rows(positions[rows.ids], rows.offsets)
 
 
 def encode(texts: Iterable[str], vocabulary: Sequence[str]) -> Rows:
@@ -41,16 +38,6 @@ def encode(texts: Iterable[str], vocabulary: Sequence[str]) -> Rows:
         raise TypeError("texts must be a list of strings, not one string")
     ids = {word: position for position, word in enumerate(vocabulary)}
     return _rows(map(ids.get, tokenize(text), repeat(BLANK)) for text in texts)
-
-
-def encode_all(teaching: Sequence[str], others: Sequence[str]) -> tuple[Rows, list[str]]:
-    """Both kinds of text in turn as `encode` gives them, and the vocabulary of the first kind."""
-
-    def parse() -> tuple[Rows, list[str]]:
-        vocabulary, rows = learn_vocabulary(teaching)
-        return Rows.join([rows, encode(others, vocabulary)]), vocabulary
-
-    return remembered(parse, json.dumps([MIN_COUNT, teaching, others]).encode())
 
 
 def count_words(texts: Iterable[str], vocabulary: Sequence[str]) -> Rows:

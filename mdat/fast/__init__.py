@@ -1,1 +1,1 @@
-"""Ragged rows, and the fast equals of the plain layers in `models.py` and of stock Adam."""
+"""The fast operations that `models.py` and the scripts call, beside their plain definitions."""

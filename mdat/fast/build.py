@@ -1,4 +1,7 @@
-"""Builds C files on first use, with the system's compiler, and keeps the build in the cache."""
+"""Builds C files on first use, keeps the build in the cache, and calls this folder's.
+
+With no compiler, or with MDAT_COMPILE=0, torch's operators do the same work more slowly.
+"""
 
 import ctypes
 import hashlib
@@ -10,51 +13,80 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from mdat.errors import notice
 from mdat.storage import atomic_write, cache_folder
 
 FLAGS = "-O2 -ftree-vectorize -shared -fPIC -fno-math-errno -ffp-contract=fast"
+# By what torch finds in this CPU. Not -march=native: different machines may share one cache.
+INSTRUCTIONS = {"AVX2": "-mavx2 -mfma", "AVX512": "-mavx512f -mfma -mprefer-vector-width=512"}
 
 
 def built(sources: list[Path], instructions: str = "") -> ctypes.CDLL | None:
-    """None if there is no compiler, or it fails."""
-    if sys.platform == "win32":
-        return None
+    """None if there is no compiler, or it fails. Processes that build at once do no harm."""
     flags = f"{FLAGS} {instructions}".split()
     system = sys.platform, platform.machine(), platform.libc_ver()
-    key = hashlib.sha256(repr([system, flags, *map(Path.read_bytes, sources)]).encode())
-    stem = (cache_folder() / "kernels" / key.hexdigest()[:24]).absolute()
+    key = _digest(repr([system, flags, *map(Path.read_bytes, sources)]).encode())
+    folder = (cache_folder() / "kernels").absolute()
     with suppress(OSError):
-        for path in sorted(stem.parent.glob(f"{stem.name}-*.so")):
-            if path == _named(stem, path.read_bytes()):
+        # A build's name holds its checksum: loading a damaged library can kill the process.
+        for path in sorted(folder.glob(f"{key}-*.so")):
+            if path.stem.endswith(_digest(path.read_bytes())):
                 return ctypes.CDLL(str(path))
     compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    if not shutil.which(compiler[0]):
+    if sys.platform == "win32" or not shutil.which(compiler[0]):
         return None
-    try:
-        return ctypes.CDLL(str(_build([*compiler, *flags], sources, stem)))
-    except (OSError, subprocess.CalledProcessError) as error:
-        said = getattr(error, "stderr", "").strip() or str(error)
-        cause = next((line for line in said.splitlines() if "error" in line), said.splitlines()[0])
-        print(f"Note: the C kernels did not build, so this is slower: {cause}", file=sys.stderr)
-        return None
-
-
-def _named(stem: Path, content: bytes) -> Path:
-    """A build's name holds its checksum: loading a damaged library can kill the process."""
-    return stem.with_name(f"{stem.name}-{hashlib.sha256(content).hexdigest()[:16]}.so")
-
-
-def _build(command: list[str], sources: list[Path], stem: Path) -> Path:
-    """Processes that build at once each write a whole file."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
     whole = "".join(f'#include "{source.name}"\n' for source in sources if source.suffix == ".c")
-    with tempfile.TemporaryDirectory() as scratch:
-        made = Path(scratch, "kernels.so")
-        command = [*command, f"-I{sources[0].parent}", "-o", str(made), "-x", "c", "-", "-lm"]
-        subprocess.run(command, input=whole, capture_output=True, errors="replace", check=True)
-        content = made.read_bytes()
-    with atomic_write(path := _named(stem, content)) as file:
-        file.write(content)
-    return path
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            made = Path(scratch, "kernels.so")
+            command = [*compiler, *flags, f"-I{sources[0].parent}", f"-o{made}", "-xc", "-", "-lm"]
+            subprocess.run(command, input=whole, capture_output=True, errors="replace", check=True)
+            content = made.read_bytes()
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path := folder / f"{key}-{_digest(content)}.so") as file:
+            file.write(content)
+        return ctypes.CDLL(str(path))
+    except (OSError, subprocess.CalledProcessError) as error:
+        said = (getattr(error, "stderr", "").strip() or str(error)).splitlines()
+        cause = next((line for line in said if "error" in line), said[0])
+        notice(f"Note: the C kernels did not build, so this is slower: {cause}")
+        return None
+
+
+def compiled(*tensors: Any) -> bool:
+    """Whether the kernels are there, and can take these tensors."""
+    fit = all(tensor.is_cpu and str(tensor.dtype) == "torch.float32" for tensor in tensors)
+    return fit and os.environ.get("MDAT_COMPILE") != "0" and kernels() is not None
+
+
+def launch(kernel: str, jobs: int, threads: int, *fields: Any) -> None:
+    """Do a kernel's jobs. The fields of its struct are integers, and contiguous arrays."""
+    arrays = [field if np.isscalar(field) else np.asarray(field) for field in fields]
+    assert all(np.isscalar(array) or array.flags.c_contiguous for array in arrays)
+    struct = np.array([a.ctypes.data if isinstance(a, np.ndarray) else a for a in arrays], np.int64)
+    kernels().run(kernels()[kernel], struct.ctypes.data, jobs, kernels().parallel, threads)
+
+
+@cache
+def kernels() -> Any:
+    """This folder's library, whose `width` is how many numbers it works on at once."""
+    import torch  # the linear model, which has none, uses `built` too
+
+    instructions = INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), "")
+    found: Any = built(sorted(Path(__file__).parent.glob("*.[ch]")), instructions)
+    if found:
+        address, integer = ctypes.c_void_p, ctypes.c_int64
+        found.run.argtypes = address, address, integer, address, integer
+        found.width = ctypes.c_int64.in_dll(found, "lanes").value
+        found.parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return found
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]

@@ -1,4 +1,4 @@
-/* The convolution and its maximum over time, for `first_layers.py`. */
+/* The convolution and its maximum over time, for `layers.py`. */
 #include "kernels.h"
 
 #if LANES == 16 || defined(__aarch64__)
@@ -9,32 +9,32 @@
 #define GROUP 5 /* the most positions of a kernel that are multiplied at once */
 
 typedef struct {
-    const float *vectors; /* (vocabulary, stride); zeros follow the first `dimension` values */
-    Int dimension, stride;
-    const Int *words;      /* each part's distinct words in turn, as rows of `vectors` */
-    const Int *text;       /* the documents with blanks between them, as places in `words` */
-    const Int *starts;     /* where each document starts in `text`, and where the last ends */
-    Int blanks;            /* after each document */
-    const Int *part_rows;  /* where each part's documents start */
-    const Int *part_words; /* where each part's words start */
-    float *const *weights; /* for each part, (sum(widths), kernels, dimension) */
+    const float *vectors; /* (words, stride); zeros follow the first `dimension` values */
+    Int words, dimension, stride;
+    const Int *text;     /* the documents with blanks between them, as rows of `vectors` */
+    const Int *starts;   /* where each document starts in `text`, and where the last ends */
+    Int rows, blanks;    /* the documents, and the blanks after each */
+    const float *weight; /* (sum(widths), kernels, dimension) */
     const Int *widths;
     Int width_count, kernels;
     int32_t *winners; /* (rows, width_count * kernels): the best window, in its document */
+    float *best;      /* of that shape: its score or, going backward, the score's gradient */
     float *scratch;   /* (threads, scratch_size); each kernel's caller says how much it takes */
     Int scratch_size;
+    float *to_weight, *to_words; /* going backward; the second is (shares, words, stride) */
+    Int shares;
 } Layer;
 
 /* table[word][position] = vectors[word] . tile[:, position], for `count` positions. */
-INLINE void multiply(const Layer *layer, const Int *words, Int word_count, const Floats *tile,
-                     Floats *table, Int width, const int count) {
+INLINE void multiply(const Layer *layer, const Floats *tile, Floats *table, Int width,
+                     const int count) {
     const int together = MIN(SUMS / count, 8);
     const Int dimension = layer->dimension;
-    for (Int first = 0; first < word_count; first += together) {
+    for (Int first = 0; first < layer->words; first += together) {
         const float *vector[8];
         Floats sums[8][GROUP];
         UNROLL for (int w = 0; w < together; w++) {
-            vector[w] = layer->vectors + words[MIN(first + w, word_count - 1)] * layer->stride;
+            vector[w] = layer->vectors + MIN(first + w, layer->words - 1) * layer->stride;
             UNROLL for (int p = 0; p < count; p++) sums[w][p] = (Floats){0};
         }
         for (Int d = 0; d < dimension; d++)
@@ -47,14 +47,14 @@ INLINE void multiply(const Layer *layer, const Int *words, Int word_count, const
 }
 
 /* A window's score is a sum of the table's entries. The first of equal windows wins. */
-INLINE void pool(const Floats *table, Int first_word, const Int *text, Int windows, const Int width,
-                 Floats *best, Ints *winner) {
+INLINE void pool(const Floats *table, const Int *text, Int windows, const Int width, Floats *best,
+                 Ints *winner) {
     Floats most = (Floats){0} - __builtin_inff();
     Ints where = {0}, now = {0};
     for (Int t = 0; t < windows; t++, now += 1) {
-        Floats score = table[(text[t] - first_word) * width];
+        Floats score = table[text[t] * width];
         _Pragma("GCC unroll 4") for (Int p = 1; p < width; p++)
-            score += table[(text[t + p] - first_word) * width + p];
+            score += table[text[t + p] * width + p];
         Ints better = (score > most) | (score != score); /* a NaN stays, as in torch */
         most = (Floats)(((Ints)score & better) | ((Ints)most & ~better));
         where = (now & better) | (where & ~better);
@@ -62,21 +62,12 @@ INLINE void pool(const Floats *table, Int first_word, const Int *text, Int windo
     *best = most, *winner = where;
 }
 
-typedef struct {
-    Layer layer;
-    float *best; /* (rows, width_count * kernels) */
-} Forward;
-
-/* One job is LANES kernels of one width of one part, so that its table stays in the cache. */
-void convolve(const Forward *forward, Int job, Int thread) {
-    const Layer *layer = &forward->layer;
+/* One job is LANES kernels of one width, so that its table stays in the cache. */
+void convolve(const Layer *layer, Int job, Int thread) {
     const Int kernels = layer->kernels, dimension = layer->dimension;
     const Int tiles = (kernels + LANES - 1) / LANES, kernel = job % tiles * LANES;
-    const Int which = job / tiles % layer->width_count, part = job / tiles / layer->width_count;
-    const Int width = layer->widths[which], used = MIN(LANES, kernels - kernel);
-    const Int first_word = layer->part_words[part];
-    const Int *words = layer->words + first_word, count = layer->part_words[part + 1] - first_word;
-    const float *weight = layer->weights[part] + kernel * dimension;
+    const Int which = job / tiles, width = layer->widths[which], used = MIN(LANES, kernels - kernel);
+    const float *weight = layer->weight + kernel * dimension;
     for (Int i = 0; i < which; i++) weight += layer->widths[i] * kernels * dimension;
 
     Floats *tile = (Floats *)(layer->scratch + thread * layer->scratch_size);
@@ -89,31 +80,23 @@ void convolve(const Forward *forward, Int job, Int thread) {
                 float *column = (float *)(tile + p) + k;
                 UNROLL for (Int d = 0; d < dimension; d++) column[d * group * LANES] = row[d];
             }
-#define CASE(n) case n: multiply(layer, words, count, tile, table + done, width, n); break;
+#define CASE(n) case n: multiply(layer, tile, table + done, width, n); break;
         switch (group) { CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) }
 #undef CASE
     }
 
-    for (Int row = layer->part_rows[part]; row < layer->part_rows[part + 1]; row++) {
+    for (Int row = 0; row < layer->rows; row++) {
         const Int *text = layer->text + layer->starts[row];
         const Int windows = layer->starts[row + 1] - layer->starts[row] - layer->blanks;
         Floats best;
         Ints winner;
-#define POOL(n) pool(table, first_word, text, windows, n, &best, &winner)
+#define POOL(n) pool(table, text, windows, n, &best, &winner)
         width == 3 ? POOL(3) : width == 4 ? POOL(4) : width == 5 ? POOL(5) : POOL(width);
         const Int at = (row * layer->width_count + which) * kernels + kernel;
-        memcpy(forward->best + at, &best, 4 * used);
+        memcpy(layer->best + at, &best, 4 * used);
         memcpy(layer->winners + at, &winner, 4 * used);
     }
 }
-
-typedef struct {
-    Layer layer;
-    const float *gradient;    /* of `best` */
-    float *const *to_weights; /* for each part */
-    float *to_words;          /* (shares, len(words), stride) */
-    Int shares, word_count;
-} Backward;
 
 typedef struct {
     const Int *window;
@@ -137,15 +120,13 @@ INLINE void add_gradients(const Winner *live, Int count, const Floats *weight, F
     UNROLL for (int d = 0; d < size; d++) to_weight[at + d] = sums[d];
 }
 
-/* Only a kernel's winning window has a gradient. One job is a share of one part's kernels. */
-void convolve_backward(const Backward *backward, Int job, Int thread) {
-    const Layer *layer = &backward->layer;
+/* Only a kernel's winning window has a gradient. One job is a share of the kernels. */
+void convolve_backward(const Layer *layer, Int share, Int thread) {
     const Int kernels = layer->kernels, dimension = layer->dimension, size = layer->stride / LANES;
-    const Int shares = backward->shares, share = job % shares, part = job / shares;
+    const Int shares = layer->shares;
     const Floats *vectors = (const Floats *)layer->vectors;
-    Floats *to_words = (Floats *)backward->to_words + share * backward->word_count * size;
-    const Int *own = layer->part_words + part;
-    memset(to_words + own[0] * size, 0, (own[1] - own[0]) * size * sizeof(Floats));
+    Floats *to_words = (Floats *)layer->to_words + share * layer->words * size;
+    memset(to_words, 0, layer->words * size * sizeof(Floats));
 
     Floats *weight = (Floats *)(layer->scratch + thread * layer->scratch_size);
     Floats *sum = weight + size;
@@ -154,18 +135,18 @@ void convolve_backward(const Backward *backward, Int job, Int thread) {
     for (Int which = 0, slot = 0; which < layer->width_count; slot += layer->widths[which++])
         for (Int k = kernels * share / shares; k < kernels * (share + 1) / shares; k++) {
             Int count = 0; /* dropout and ReLU leave many zeros */
-            for (Int row = layer->part_rows[part]; row < layer->part_rows[part + 1]; row++) {
+            for (Int row = 0; row < layer->rows; row++) {
                 const Int at = (row * layer->width_count + which) * kernels + k;
                 live[count].window = layer->text + layer->starts[row] + layer->winners[at];
-                live[count].amount = backward->gradient[at];
-                count += backward->gradient[at] != 0;
+                live[count].amount = layer->best[at];
+                count += layer->best[at] != 0;
             }
             for (Int p = 0; p < layer->widths[which]; p++) {
                 const Int at = ((slot + p) * kernels + k) * dimension;
-                memcpy(weight, layer->weights[part] + at, 4 * dimension);
+                memcpy(weight, layer->weight + at, 4 * dimension);
                 for (Int i = 0; i < count; i++) {
                     const Int word = live[i].window[p];
-                    live[i].vector = vectors + layer->words[word] * size;
+                    live[i].vector = vectors + word * size;
                     live[i].to_vector = to_words + word * size;
                 }
                 for (Int d = 0; d < size; d += 7)
@@ -174,7 +155,7 @@ void convolve_backward(const Backward *backward, Int job, Int thread) {
                         CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7)
                     }
 #undef CASE
-                memcpy(backward->to_weights[part] + at, sum, 4 * dimension);
+                memcpy(layer->to_weight + at, sum, 4 * dimension);
             }
         }
 }

@@ -1,4 +1,4 @@
-/* What the kernels share: the CPU's vectors, and its threads. `compiled.py` builds and calls them.
+/* What the kernels share: the CPU's vectors, and its threads. `build.py` builds and calls them.
  *
  * A kernel takes a struct of 8-byte fields, in the order that its caller lists them. It is split
  * into jobs that write to different memory, so no result depends on which thread took which.

@@ -1,7 +1,8 @@
 """Image transfer tasks for `train_office.py`: their flags, features, batches and results."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,20 +11,17 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from mdat import ranks
+from mdat import flags, ranks
+from mdat.checkpoints import load_weights
 from mdat.data import shuffled
-from mdat.errors import UserError, notice
+from mdat.errors import UserError, notice, show
 from mdat.losses import UNLABELLED
 from mdat.office import home, images
-from mdat.office.image_encoder import ImageEncoder
-from mdat.office.image_model import ImageModel
+from mdat.office.encoder import ImageEncoder
+from mdat.office.model import ImageModel
 from mdat.paper import report
-from mdat.paper.folder import Folder
-from mdat.paper.restore import restore_network
-from mdat.paper.results import Record
-from mdat.paper.scoring import accuracies
-from mdat.paper.trials import Experiment, Plan, run_trials
-from mdat.table.output import row_writer
+from mdat.paper.folder import Folder, Record, unfinished
+from mdat.table.output import write_rows
 
 OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"
@@ -49,27 +47,44 @@ class Transfer:
             yield self.source[source], self.labels[source], self.target[target]
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Some of Office-31's or Office-Home's tasks, or a user's own source and target."""
-
-    encoder: str | None  # None reads the generated images' pixels
-    tasks: Sequence[str] = OFFICE_TASKS
-    folders: tuple[Path, Path] | None = None
+class TransferParser(flags.Parser):
+    def __init__(self, description: str | None, encoder: str) -> None:
+        super().__init__(description)
+        add, path = self.add_argument, flags.path
+        flags.add_data_flags(self)
+        add("--dataset", choices=["office31", "office-home"], help="default: the one in --data")
+        add("--tasks", nargs="+", metavar="NAME", help="only these, such as A-W, or Ar-Cl")
+        add("--source", type=path, metavar="DIR", help="your images, a subfolder for each class")
+        add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
+        add("--encoder", metavar="NAME", help=f"hub name or folder ({encoder})")
+        add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
+        flags.add_gpu_flag(self)
+        flags.add_trial_flags(self)
+        self.set_defaults(usual_encoder=encoder)
 
 
 class Tasks:
-    """The chosen source and target pairs, with features computed on first use."""
+    """The source and target pairs that the flags choose, with features computed on first use."""
 
-    def __init__(self, choice: Choice, plan: Plan) -> None:
+    def __init__(self, args: Namespace, plan: flags.Plan) -> None:
+        if bool(args.source) != bool(args.target):
+            raise UserError("give --source and --target together")
+        if args.source and (args.tasks or args.dataset or args.sample):
+            raise UserError("--tasks, --dataset and --sample are not for --source")
+        if args.sample and args.dataset == "office31":
+            raise UserError("--sample has Office-Home's layout: leave out --dataset")
+        only_home = home.find(args.data) and not (args.data / "office31").exists()
+        self.home = args.sample or (args.dataset == "office-home" if args.dataset else only_home)
+        # With none, the generated images' pixels are read.
+        self.encoder = args.encoder or (None if args.sample else args.usual_encoder)
         self.device = plan.device
-        if choice.folders:
+        if args.source:
             self.pairs = {OWN_TASK: ("source", "target")}
-            found = map(images.read_folder, choice.folders)
-            sets = dict(zip(self.pairs[OWN_TASK], found, strict=True))
+            sets = {side: images.read_folder(vars(args)[side]) for side in self.pairs[OWN_TASK]}
         else:
-            self.pairs = {task: task.partition("-")[::2] for task in choice.tasks}
-            load = home.load if choice.tasks[0] in home.TASKS else images.load_office
+            tasks = flags.choose("--tasks", args.tasks, home.TASKS if self.home else OFFICE_TASKS)
+            self.pairs = {task: task.partition("-")[::2] for task in tasks}
+            load = home.load if self.home else images.load_office
             sets = load(home.generate() if plan.sample else plan.data)
         self.sets = sets
         self.classes = next(iter(sets.values())).class_names()
@@ -82,7 +97,7 @@ class Tasks:
                 f"{sets[name].folder}: {len(labels)} images, {len(known)} of them labelled, "
                 f"in {len(known.unique())} classes."
             )
-        encoder = ImageEncoder(choice.encoder, self.device) if choice.encoder else home.Pixels()
+        encoder = ImageEncoder(self.encoder, self.device) if self.encoder else home.Pixels()
         self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
         digest = images.digest(list(sets.values()))
         self.settings = {"encoder": encoder.fingerprint, "data_hash": digest[:16]}
@@ -97,66 +112,51 @@ class Tasks:
         target = self.pairs[task][1]
         labels = self.labels[target]
         correct = model.predict(self._features(target)).argmax(1).cpu() == labels
-        return accuracies(correct[labels != UNLABELLED].numpy())["accuracy"]
+        return report.accuracies(correct[labels != UNLABELLED].numpy())["accuracy"]
 
     def write_predictions(self, model: ImageModel, file: Path) -> None:
         confidences, numbers = model.predict(self._features("target")).max(1)
         columns = "file", "prediction", "confidence"
         rows = zip(self.sets["target"].names(), numbers.tolist(), confidences.tolist(), strict=True)
-        with row_writer(file, "csv", columns) as write:
-            for name, label, confidence in rows:
-                values = name, self.classes[label], round(confidence, 4)
-                write(dict(zip(columns, values, strict=True)))
+        cells = ((name, self.classes[label], round(sure, 4)) for name, label, sure in rows)
+        for note in write_rows(file, columns, (dict(zip(columns, c, strict=True)) for c in cells)):
+            notice(note)
 
 
-def run_transfers(
-    train: Callable[[Transfer, int], ImageModel],
-    train_source_only: Callable[[Transfer, int], ImageModel],
-    choice: Choice,
-    plan: Plan,
-    settings: Record,
-    slides: Mapping[str, float],
-) -> None:
+def run_transfers(train: Callable, source_only: Callable, args: Namespace, used: Record) -> None:
     """Train both models on every task with every seed, skipping finished runs; print the table."""
-    tasks = Tasks(choice, plan)
-    settings = {"experiment": "office", **settings, **tasks.settings}
+    tasks = Tasks(args, plan := flags.start(args))
+    settings = {"experiment": "office", **used, **tasks.settings}
     settings |= {"sample": True} if plan.sample else {}
     folder = Folder(plan.out, settings, [*OFFICE_TASKS, *home.TASKS, OWN_TASK])
-
-    def complete(task: str, name: str, seed: int) -> Record:
-        transfer = tasks.transfer(task)
+    trials = folder.trials({task: task for task in tasks.pairs}, plan.seeds)
+    for trial in unfinished(trials):
+        task, name, transfer = trial.case, trial.name, tasks.transfer(trial.case)
         notice(f"{name}: training...")
-        started = time.perf_counter()
-        model = train(transfer, seed)
+        started, model = time.perf_counter(), train(transfer, trial.seed)
         if not all(weights.isfinite().all() for weights in model.parameters()):
             raise UserError(f"{name}: the weights are not finite; use a smaller --gamma")
         scores = {"accuracy": tasks.accuracy(task, model), "source_only_accuracy": None}
         if scores["accuracy"] is not None:
-            scores["source_only_accuracy"] = tasks.accuracy(task, train_source_only(transfer, seed))
+            scores["source_only_accuracy"] = tasks.accuracy(task, source_only(transfer, trial.seed))
             notice("{}  MDD {:.2f}  source only {:.2f}".format(name, *scores.values()))
         folder.save_weights(name, model, tasks.classes)
-        if plan.out and choice.folders:  # also replaces one that an earlier run left
-            tasks.write_predictions(model, plan.out / f"predictions-seed-{seed}.csv")
+        if plan.out and args.source:  # also replaces one that an earlier run left
+            tasks.write_predictions(model, plan.out / f"predictions-seed-{trial.seed}.csv")
         run = {"task": task, "accuracy": scores["accuracy"], "domains": {task: scores}}
-        return run | {"seconds": round(time.perf_counter() - started, 1)}
+        trial.finish(run | {"seconds": round(time.perf_counter() - started, 1)}, plan.device)
 
-    run_trials(plan, Experiment(folder, {task: task for task in tasks.pairs}, complete))
-    summary = report.summarise(folder.runs, folder.domains)
-    if summary["average"] is not None:
-        source = f"frozen {choice.encoder}" if choice.encoder else "pixels"
-        if plan.sample:
-            source += " of generated images"
-        print(f"Target accuracy in percent, over {len(folder.runs)} run(s), on {source}")
-        cited = {} if choice.folders or plan.sample else slides
-        print(report.table(summary, cited, "slides"))
+    if (summary := report.summarise(folder.runs, folder.domains))["average"] is not None:
+        source = f"frozen {tasks.encoder}" if tasks.encoder else "pixels"
+        source += " of generated images" if plan.sample else ""
+        show(f"Target accuracy in percent, over {len(folder.runs)} run(s), on {source}")
+        slides = report.published("mdd-home" if tasks.home else "mdd")
+        show(report.table(summary, cited := {} if args.source or plan.sample else slides, "slides"))
         if cited:
-            print("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
-    if not (plan.out and choice.folders) or ranks.rank():
-        return
-    for seed in plan.seeds:
-        file = plan.out / f"predictions-seed-{seed}.csv"
-        if not file.exists():
-            weights = plan.out / f"{OWN_TASK}-seed-{seed}.pt"
-            model, _ = restore_network(weights, {ImageModel.kind: ImageModel}.get)
-            tasks.write_predictions(model.to(tasks.device), file)
-        print(f"The target's predictions are in {file}")
+            show("The slides fine-tune an older ResNet-50 checkpoint; ours is not fine-tuned.")
+    if plan.out and args.source and not ranks.rank():
+        for trial in trials:
+            if not (file := plan.out / f"predictions-seed-{trial.seed}.csv").exists():
+                model, _ = load_weights(plan.out / f"{trial.name}.pt")
+                tasks.write_predictions(model.to(tasks.device), file)
+            show(f"The target's predictions are in {file}")

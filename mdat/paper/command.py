@@ -1,135 +1,160 @@
-"""Runs one of the paper's scripts: on its benchmark, on the sample, or on a user's table."""
+"""The flags of the paper's three scripts, and the experiment that they ask for."""
 
-from argparse import SUPPRESS, Namespace
-from collections.abc import Callable, Sequence
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
-from mdat import data, ranks
-from mdat.cli.flags import SAMPLE_EPOCHS, TrainingParser, choose, number, path
-from mdat.cli.plan import overridden, start
-from mdat.cli.table_flags import TABLE_FLAGS, TableParser, add_table_flags, layout_from
-from mdat.errors import UserError, notice
-from mdat.paper.backend import save_manifest
-from mdat.paper.baselines import baseline_scores
-from mdat.paper.datasets import dataset_of, usual_targets
-from mdat.paper.folder import stored_settings
-from mdat.paper.results import Record
-from mdat.paper.run import Run, run_script
-from mdat.paper.settings import EncoderSettings, S
-from mdat.paper.trials import Plan
-from mdat.table.names import canonical
-from mdat.table.reading import Sources, read_table
-
-MOST_MLPS = 50  # each takes about 100 MB to train
-LONG_ADAPTATION = 15  # msuda.py's epochs on a table, as short texts learn slowly; and in format 1
-ENCODER_EPOCH_ROWS = 320  # at least; a transformer needs fewer steps
+from mdat import data, flags, ranks
+from mdat.errors import notice
+from mdat.flags import SAMPLE_EPOCHS, choose, number, path
+from mdat.paper import report
+from mdat.paper.folder import FORMAT, Folder, Record, contents, migrated, unfinished, variant_name
+from mdat.paper.run import Run
+from mdat.paper.settings import EncoderSettings, Settings, code_hash
 
 
-class PaperParser(TrainingParser, TableParser):
-    def add_encoder(self) -> None:
-        add = self.add_argument_group("a pretrained transformer (docs/encoders.md)").add_argument
-        add(
-            "--encoder", metavar="NAME", help="tune this under the extractors: a hub name or folder"
-        )
-        own: dict = {"default": SUPPRESS, "help": "its learning rate (1e-4 at a width of 384)"}
-        add("--encoder-lr", dest="encoder_rate", type=number(float, 0), metavar="RATE", **own)
+def parse(name: str, description: str | None, s: Settings, argv: Sequence[str] | None) -> Namespace:
+    """The flags of the script `name`: amazon, fdu or msuda. One that is not given is None."""
+    words, parser = sys.argv[1:] if argv is None else list(argv), flags.Parser(description)
+    if any(word.partition("=")[0] in ("--table", "--help", "-h") for word in words):
+        from mdat.paper.tables import table_parser
 
-    def parse(self, argv: Sequence[str] | None) -> Namespace:
-        args = parse_with_table(self, argv)
-        if "encoder_rate" in args and not args.encoder:
-            self.error("--encoder-lr is only for --encoder")
-        if vars(args).get("encoder") and vars(args).get("embeddings"):
-            self.error("--embeddings does not go with --encoder, which has its own")
-        return args
+        parser = table_parser(description)
+    add, real, whole = parser.add_argument, number(float, 0), number(int, 1)
+    on: dict = {"action": "store_const", "const": True}
+    off: dict = {"action": "store_const", "const": False}
+    flags.add_data_flags(parser)
+    add("--domains", nargs="+", metavar="NAME", help=f"of: {' '.join(data.domains_of(name))}")
+    add("--out", type=path, metavar="DIR", help="keep results, weights and checkpoints here")
+    add("--no-weights", **on, help="keep a finished run's results in --out, and not its weights")
+    add("--allow-changed-code", **on, help="go on in an --out whose runs other code has made")
+    flags.add_gpu_flag(parser)
+    flags.add_trial_flags(parser)
+    add("--dev-only", action="store_true", help="compute no test score; for tuning")
+    add("--epochs", type=whole, help=f"default: {s.epochs}; {SAMPLE_EPOCHS} on --sample")
+    add("--alpha", type=real, help=f"J_D's weight rises from 0 towards a tenth of this ({s.alpha})")
+    text = f"the steps over which it rises ({s.ramp_steps}), or 0 for the whole training"
+    add("--ramp-steps", type=number(int, 0), metavar="N", help=text)
+    add("--no-ramp", dest="ramp", **off, help="J_D's weight is alpha itself, from the first step")
+    add("--beta", type=real, help=f"exp of the margin ({s.beta})")
+    text = "eq. 24 as printed (default), or each domain against the centroid, as in eq. 20"
+    add("--discrepancy", choices=["paper", "centroid"], help=text)
+    add("--lr", dest="learning_rate", type=number(float, 1e-12), help=f"({s.learning_rate})")
+    add("--batch-size", type=whole, help=f"labelled rows from each domain ({s.batch_size})")
+    add("--no-averaging", dest="averaging", **off, help="keep an epoch's last weights")
+    parser.set_defaults(folds=None, target=None, embeddings=None, encoder=None, encoder_rate=None)
+    if name == "fdu":
+        text = "word2vec text or binary, or GloVe text (default: train word2vec on the corpus)"
+        add("--embeddings", type=path, metavar="FILE", help=text)
+    else:
+        add("--dense-adam", **on, help="update all the MLP's input rows at each step, as GPUs do")
+    if name == "msuda":
+        add("--target", nargs="+", metavar="NAME", help="of --domains (default: each in turn)")
+    if name == "amazon":
+        add("--folds", nargs="+", metavar="K", help="from 0 to 4 (default: all)")
+    else:
+        add("--encoder", metavar="NAME", help="a transformer to tune: hub name or folder")
+        add("--encoder-lr", dest="encoder_rate", type=real, help="(1e-4 at a width of 384)")
+    add("--table", type=path, nargs="+", metavar="FILE", help="your own text, labels and domains")
 
-
-def parse_with_table(parser: TableParser, argv: Sequence[str] | None) -> Namespace:
-    add = parser.add_argument_group("your own data, in place of the benchmark").add_argument
-    add("--table", type=path, nargs="+", metavar="FILE", help="text, label and domain columns")
-    add("--test", type=path, metavar="FILE", help="the test set (default: a tenth is held out)")
-    add_table_flags(parser)
-    args = parser.parse_intermixed_args(argv)
-    for flag in ("sample", "folds") if args.table else ("test", *TABLE_FLAGS):
-        if vars(args).get(flag):
-            use = "not" if args.table else "only"
-            parser.error(f"--{flag.replace('_', '-')} is {use} for --table")
+    args = parser.parse_intermixed_args(words)
+    if args.table and (args.sample or args.folds):
+        parser.error(f"--{'sample' if args.sample else 'folds'} is not for --table")
+    if args.encoder_rate is not None and not args.encoder:
+        parser.error("--encoder-lr is only for --encoder")
+    if args.encoder and args.embeddings:
+        parser.error("--embeddings does not go with --encoder, which has its own")
+    if args.encoder and name == "msuda" and not args.table:
+        parser.error("--encoder needs --table here: Amazon's reviews come without text")
     return args
 
 
-def run_command(name: str, train: Callable[[Run[S]], Any], settings: S, args: Namespace) -> None:
-    """`name` is amazon, fdu or msuda. Flags take the place of the values in `settings`."""
-    if encoder := vars(args).get("encoder"):
-        if name != "fdu" and not args.table:
-            raise UserError("--encoder needs --table here: Amazon's reviews come without text")
-        settings = cast(S, EncoderSettings.over(settings, encoder))
-    if args.table:
-        return _run_table(name, train, settings, args)
-    domains = choose("--domains", args.domains, data.domains_of(name, args.sample))
-    parts = choose("--folds", vars(args).get("folds"), range(data.FOLDS))
-    if name == "msuda":
-        parts = choose("--target, one of --domains,", args.target, domains)
-    datasets, plan = data.load_benchmark(name, parts, domains, args.data, args.sample), start(args)
-    run_script(name, train, datasets, _settings(name, settings, args, plan), plan, domains)
+class Experiment:
+    """What a script's flags ask for: every fold or target with every seed, in one folder."""
 
+    def __init__(self, name: str, script: Settings, args: Namespace, method: Callable) -> None:
+        self.args, self.name = args, f"{name} table" if args.table else name
+        self.datasets: Sequence[Any]
+        if args.table:
+            from mdat.paper.tables import load_table
 
-def _run_table(name: str, train: Callable[[Run[S]], Any], settings: S, args: Namespace) -> None:
-    table = read_table(Sources(args.table, layout_from(args), args.test), notice)
-    domains = named_domains("--domains", args.domains, table.all_domains) or table.all_domains
-    if name == "amazon" and len(domains) > MOST_MLPS:
-        raise UserError(
-            f"{len(domains)} domains, and the limit is {MOST_MLPS}, as each gets a large MLP: "
-            "choose some with --domains, or use train_fdu.py or train.py"
-        )
-    targets = [""]
-    if name == "msuda":
-        usual = [target for target in usual_targets(table) if target in domains]
-        targets = named_domains("--target", args.target, domains) or usual or domains
-    datasets = [dataset_of(table, domains, name == "fdu", args.seed, target) for target in targets]
-    if isinstance(settings, EncoderSettings):
-        datasets = [replace(dataset, least_rows=ENCODER_EPOCH_ROWS) for dataset in datasets]
-    plan = start(args)
-
-    def more(dataset: Any, run: Record) -> Record:
-        for domain, scores in ({} if plan.dev_only else baseline_scores(dataset)).items():
-            run["domains"][domain] |= scores
-        return run | {"labels": dataset.labels}
-
-    settings = _settings(name, settings, args, plan)
-    runs = run_script(f"{name} table", train, datasets, settings, plan, domains, more)
-    if plan.out and not ranks.rank():
-        described = {"domains": domains, "columns": table.columns, "header": table.header}
-        save_manifest(plan.out, runs, described)
-        if all(run["model"] for run in runs):
-            notice(f"Saved a model for predict.py in {plan.out}.")
+            domains, self.datasets = load_table(name, args)
         else:
-            notice(f"Saved your own model in {plan.out}, for load_weights and not for predict.py.")
+            domains = choose("--domains", args.domains, data.domains_of(name, args.sample))
+            parts = choose("--folds", args.folds, range(data.FOLDS))
+            if name == "msuda":
+                parts = choose("--target, one of --domains,", args.target, domains)
+            self.datasets = data.load_benchmark(name, parts, domains, args.data, args.sample)
+        self.plan, self.settings = flags.start(args), self._settings(script)
+        stored = {"experiment": self.name, **self.settings.record(), "domains": domains}
+        stored |= {"seed": args.seed, **self.plan.record(self.datasets[0].digest)}
+        self.folder = Folder(args.out, stored, domains, code_hash(method), args.allow_changed_code)
 
+    def runs(self) -> Iterator[Run]:
+        """Those that the folder lacks; under torchrun, this rank's share. `finish` each."""
+        cases = {variant_name(dataset.variant): dataset for dataset in self.datasets}
+        for trial in unfinished(self.folder.trials(cases, self.plan.seeds)):
+            run = Run(trial.case, self.settings, trial.seed, self.folder, self.plan.device)
+            self._trial, run.later = trial, trial.later
+            yield run
+        if self.args.out and not ranks.rank():
+            report.save_curves(self.folder.runs, self.args.out)
+            if self.args.table:
+                from mdat.paper.backend import save_manifest
 
-def _settings(name: str, script: S, args: Namespace, plan: Plan) -> S:
-    """The script's settings under the flags. A folder with earlier defaults keeps them."""
-    if isinstance(script, EncoderSettings):
-        return overridden(script, vars(args) | {"epochs": args.epochs or script.epochs}, plan)
-    stored = stored_settings(plan.out) or {}
-    begun = stored.get("experiment") in (name, f"{name} table")
-    if begun and script.ramp_steps and "ramp_steps" not in stored and "ramp_steps" not in args:
-        notice(f"{plan.out} was begun with --ramp-steps 0, so this run has it too.")
-        script = replace(script, ramp_steps=0)
-    unaveraged = begun and "averaging" not in stored
-    epochs = SAMPLE_EPOCHS if args.sample else script.epochs
-    if name == "msuda" and (args.table or (unaveraged and stored.get("epochs") == LONG_ADAPTATION)):
-        epochs = LONG_ADAPTATION
-    settings = overridden(script, vars(args) | {"epochs": args.epochs or epochs}, plan)
-    if settings.averaging and unaveraged:
-        flags = f"--no-averaging --epochs {settings.epochs}"
-        notice(f"{plan.out} was begun without averaging, so this run has {flags}.")
-        return replace(settings, averaging=False)
-    return settings
+                save_manifest(self.folder, self.datasets[0].table)
 
+    def finish(self, run: Run, model: Any, test: Mapping[str, Record] | None) -> None:
+        """Keep the run's weights and its scores."""
+        if not self.args.no_weights:
+            self.folder.save_weights(run.name, model, run.dataset.vocabulary)
+        record = run.result(model, test) | ({"weights": False} if self.args.no_weights else {})
+        if self.args.table:
+            from mdat.paper.tables import with_baselines
 
-def named_domains(flag: str, given: Sequence[str] | None, domains: Sequence[str]) -> list[str]:
-    """A table's domains may hold spaces and commas, so a whole name is tried first."""
-    whole = {canonical(domain): domain for domain in domains}
-    found = (whole.get(canonical(name)) or choose(flag, [name], domains) for name in given or ())
-    chosen = {name for one in found for name in ([one] if isinstance(one, str) else one)}
-    return [domain for domain in domains if domain in chosen]
+            record = with_baselines(record, run.dataset, tested=test is not None)
+        self._trial.finish(record, run.device)
+
+    def table(self) -> str:
+        """Accuracy by domain, over all the folder's runs, and what to know in reading it."""
+        folder, codes = self.folder, dict[str, list[str]]()
+        lines = [report.benchmark_table(folder.settings, folder.runs, folder.domains, self.name)]
+        curves = (run["curves"].get("j_d_weight", []) for run in folder.runs)
+        if weights := [weight for curve in curves for weight in curve if weight is not None]:
+            lines.append(
+                f"Alpha is {self.settings.alpha:g}. The weight applied to J_D, as an epoch's mean, "
+                f"reached {max(weights):.4f}."
+            )
+        for run in folder.runs:
+            codes.setdefault(run.get("code_hash", "not recorded"), []).append(run["name"])
+        if codes.keys() != {folder.code}:
+            made = "; ".join(f"{', '.join(names)} ({code})" for code, names in codes.items())
+            lines.append(f"The present code ({folder.code}) did not make all these runs: {made}.")
+        return "\n".join(lines)
+
+    def _settings(self, s: Any) -> Settings:
+        """The script's, with each flag in place of the value that it is named after."""
+        if self.args.encoder:
+            s = EncoderSettings.over(s, self.args.encoder)
+        elif self.args.sample:
+            s = replace(s, epochs=SAMPLE_EPOCHS)
+        given = {k: v for k, v in vars(self.args).items() if k in vars(s) and v is not None}
+        kept = {k: v for k, v in self._as_begun(s).items() if k not in given and v != vars(s)[k]}
+        if kept:
+            notice(f"{self.args.out} goes on with the {', '.join(kept)} that it was begun with.")
+        return replace(s, **kept, **given)
+
+    def _as_begun(self, s: Any) -> Record:
+        """A folder of format 1 goes on with what it stored, where the defaults are now others."""
+        found = next(contents(self.args.out), None) if self.args.out else None
+        begun = found and (found[1]["format"], migrated(found[1]["settings"]))
+        version, stored = next(filter(None, ranks.gather(begun)), (FORMAT, {}))
+        if version == FORMAT or stored.get("experiment") != self.name:
+            return {}
+        kept = {name: stored[name] for name in ("epochs", "averaging", "ramp_steps")}
+        if isinstance(recipe := stored.get("vectors"), dict) and "vectors" in vars(s):
+            recipe.pop("whitened", None)
+            kept["vectors"] = replace(s.vectors, recipe=recipe)
+        return kept

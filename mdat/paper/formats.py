@@ -5,17 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.paper.parsed import remembered
 from mdat.rows import Rows
 
 
 def read_svmlight(path: Path, features: int, at_least: int = 1) -> tuple[Rows, list[int]]:
     """Lines of `label index:count ...`, as bags of features and labels 0 and 1."""
-    source = f"{features} {at_least}\n".encode() + path.read_bytes()
-    return remembered(lambda: _parse_svmlight(path, features, at_least), source)
-
-
-def _parse_svmlight(path: Path, features: int, at_least: int) -> tuple[Rows, list[int]]:
     ids, counts, labels = [], [], []
     for number, line in _lines(path, at_least):
         try:

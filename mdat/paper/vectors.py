@@ -4,14 +4,16 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pooch
 import torch
 import torch.nn.functional as F
 from filelock import FileLock
@@ -22,10 +24,13 @@ from mdat.errors import UserError, notice
 from mdat.rows import BLANK, Rows
 from mdat.storage import atomic_write, cache_folder
 
-# Skip-gram. The size is the paper's; one worker makes the result repeatable.
-WORD2VEC = dict(vector_size=100, sg=1, window=10, epochs=10, sample=1e-4, seed=0, workers=1)
-SMALL_CORPUS = dict(window=5, epochs=20, sample=1e-3)  # the above would skip most of its words
-SLOW_TOKENS = 200_000  # from here on, a log, which shows no bar, gets a line for each epoch
+# Skip-gram, in gensim's words. The size is the paper's; one worker makes the result repeatable.
+SKIP_GRAM: dict[str, Any] = dict(vector_size=100, sg=1, window=10, epochs=10, sample=1e-4)
+SKIP_GRAM |= dict(seed=0, workers=1)
+# Two shards train side by side, on two cores or on one, and are averaged after each epoch.
+WORD2VEC = SKIP_GRAM | dict(epochs=8, negative=3, alpha=0.05, shards=2)
+SMALL_CORPUS = SKIP_GRAM | dict(window=5, epochs=20, sample=1e-3)  # the above skips most of a table
+SLOW_TOKENS = 200_000  # from here on, each epoch gets a line with the time left
 
 
 @dataclass(frozen=True)
@@ -33,40 +38,30 @@ class WordVectors:
     """Where a run's vectors come from: `file`, or word2vec on the corpus."""
 
     file: Path | None = None
-    small: bool = False  # a user's table, and not the benchmark's millions of words
+    recipe: Mapping[str, Any] = field(default_factory=lambda: WORD2VEC)
 
     def __call__(self, corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
-        return word_vectors(corpus, vocabulary, self.file, SMALL_CORPUS if self.small else {})
+        """A unit vector for each word, and zeros for BLANK."""
+        if len(vocabulary) < 2:
+            raise UserError("the training text is too small: no word is frequent enough to learn")
+        if self.file:
+            return read_vectors(self.file, vocabulary)
+        trained = word2vec(corpus, vocabulary, self.recipe)
+        return whiten(trained, corpus.ids.bincount(minlength=len(vocabulary)))
 
     def describe(self) -> object:
-        found = describe_vectors(self.file)["vectors"]
-        return found | SMALL_CORPUS if self.small and isinstance(found, dict) else found
+        """The setting that says which vectors a run used."""
+        if not self.file:
+            return {**self.recipe, "whitened": True}
+        if not self.file.is_file():
+            raise UserError(f"--embeddings {self.file}: no such file")
+        with self.file.open("rb") as file:
+            return f"file with hash {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
 
-def word_vectors(
-    corpus: Rows, vocabulary: Sequence[str], file: Path | None = None, changes: dict | None = None
-) -> Tensor:
-    """A unit vector for each word, and zeros for BLANK: from `file`, or trained on `corpus`."""
-    if len(vocabulary) < 2:
-        raise UserError("the training text is too small: no word is frequent enough to learn")
-    if file:
-        return read_vectors(file, vocabulary)
-    trained = word2vec(corpus, vocabulary, changes)
-    return whiten(trained, corpus.ids.bincount(minlength=len(vocabulary)))
-
-
-def describe_vectors(file: Path | None) -> dict[str, object]:
-    """The setting that says which vectors a run used."""
-    if file and not file.is_file():
-        raise UserError(f"--embeddings {file}: no such file")
-    trained = WORD2VEC | {"whitened": True}
-    return {"vectors": f"file with hash {pooch.file_hash(str(file))[:16]}" if file else trained}
-
-
-def word2vec(corpus: Rows, vocabulary: Sequence[str], changes: dict | None = None) -> Tensor:
-    """(words, 100) unit vectors, trained once for each corpus and choice of settings."""
-    options = WORD2VEC | (changes or {})
-    key = hashlib.sha256(json.dumps([options, vocabulary, corpus.digest()]).encode()).hexdigest()
+def word2vec(corpus: Rows, vocabulary: Sequence[str], recipe: Mapping = WORD2VEC) -> Tensor:
+    """(words, 100) unit vectors, trained once for each corpus and recipe."""
+    key = hashlib.sha256(json.dumps([recipe, vocabulary, corpus.digest()]).encode()).hexdigest()
     path = cache_folder() / "word2vec" / f"{key[:24]}.npy"
     with ExitStack() as held:
         with suppress(OSError):  # a read-only cache takes no lock, and may have them all the same
@@ -75,7 +70,7 @@ def word2vec(corpus: Rows, vocabulary: Sequence[str], changes: dict | None = Non
         with suppress(OSError, ValueError, EOFError):  # absent or damaged
             return _unit_length(np.load(path))
         notice(f"Training word2vec on {len(corpus.ids):,} tokens, once; kept in {path.parent}.")
-        vectors = _skip_gram(corpus, vocabulary, options)
+        vectors = _skip_gram(corpus, vocabulary, **recipe)
         try:
             with atomic_write(path) as file:
                 np.save(file, vectors)
@@ -131,28 +126,35 @@ def _unit_length(vectors: np.ndarray) -> Tensor:
     return table
 
 
-def _skip_gram(corpus: Rows, vocabulary: Sequence[str], options: dict) -> np.ndarray:
+def _skip_gram(corpus: Rows, vocabulary: Sequence[str], shards: int = 1, **options: Any) -> Any:
     from gensim.models import Word2Vec  # slow to import, and not needed with a warm cache
 
     words = np.array(vocabulary, dtype=object)
     order = np.random.RandomState(0).permutation(len(corpus))  # or the last domain would dominate
-    passes = options["epochs"] + 1  # the first pass counts the words
-    ended: list[float] = []
-    with tqdm(desc="word2vec", total=passes * len(corpus), leave=False, disable=None) as bar:
+    rows = np.split(corpus.ids.numpy(), corpus.offsets[1:-1])
+    texts = [words[rows[row][rows[row] != BLANK]].tolist() for row in order]
+    first = Word2Vec(min_count=1, **options)
+    first.build_vocab(texts)
+    models, epochs = [first, *(deepcopy(first) for _ in range(shards - 1))], first.epochs
+    rates = np.linspace(first.alpha, first.min_alpha, epochs + 1)
 
-        class Sentences:
-            def __iter__(self) -> Iterator[list[str]]:
-                for row in order:
-                    ids = corpus.span(row, row + 1).ids.numpy()
-                    bar.update()
-                    yield words[ids[ids != BLANK]].tolist()
-                ended.append(time.monotonic())
-                if bar.disable and len(ended) > 1 and len(corpus.ids) >= SLOW_TOKENS:
-                    left = tqdm.format_interval((ended[-1] - ended[-2]) * (passes - len(ended)))
-                    notice(f"word2vec  epoch {len(ended) - 1}/{passes - 1}  {left} left")
+    def train(shard: int, epoch: int) -> None:
+        own = texts[(shard + epoch) % shards :: shards]
+        span = dict(start_alpha=rates[epoch], end_alpha=rates[epoch + 1])
+        models[shard].train(own, total_examples=len(own), epochs=1, **span)
 
-        trained = Word2Vec(Sentences(), min_count=1, **options).wv
-    return np.stack([np.zeros(trained.vector_size, np.float32), *trained[vocabulary[1:]]])
+    started = time.monotonic()
+    with ThreadPoolExecutor(shards) as pool:
+        for epoch in range(epochs):
+            list(pool.map(train, range(shards), [epoch] * shards))
+            for tables in zip(*((m.wv.vectors, m.syn1neg) for m in models), strict=True):
+                mean = np.mean(tables, 0)
+                for table in tables:
+                    table[:] = mean
+            if len(corpus.ids) >= SLOW_TOKENS:
+                left = (time.monotonic() - started) * (epochs / (epoch + 1) - 1)
+                notice(f"word2vec  epoch {epoch + 1}/{epochs}  {tqdm.format_interval(left)} left")
+    return np.stack([np.zeros(first.vector_size, np.float32), *first.wv[vocabulary[1:]]])
 
 
 def _entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:

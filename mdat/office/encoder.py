@@ -1,7 +1,7 @@
 """Features from a frozen pretrained image model, cached on disk. Needs the `encoder` extra."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +11,6 @@ from mdat.encoder.encode import loading_encoder
 from mdat.encoder.feature_cache import cached_features, fingerprint
 from mdat.errors import UserError
 from mdat.office.images import Images
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 BATCH = {"cpu": 4, "cuda": 64, "mps": 64}  # a CPU is fastest while a batch fits its cache
 
@@ -43,7 +40,7 @@ class ImageEncoder:
     def encode_cached(self, images: Images) -> Tensor:
         """(images, dimension). A file is known by its content, so it may be moved or renamed."""
         files = dict(zip(images.hashes, images.paths, strict=True))
-        return cached_features(self.fingerprint, images.hashes, files, self.encode)
+        return torch.as_tensor(cached_features(self.fingerprint, images.hashes, files, self.encode))
 
     @torch.no_grad()
     def encode(self, paths: list[Path]) -> Tensor:
@@ -57,7 +54,7 @@ class ImageEncoder:
         return torch.cat(parts)
 
 
-def open_image(path: Path) -> "Image":
+def open_image(path: Path) -> Any:
     """As a viewer shows it: upright, in 8-bit RGB, and white where it is transparent."""
     from PIL import Image, ImageOps
 
