@@ -1,1 +1,1 @@
-"""Pretrained encoders: frozen with their cache, under the paper's model, and exported to ONNX."""
+"""Pretrained encoders: frozen, tuned, under the paper's model, and exported to ONNX."""

@@ -1,4 +1,4 @@
-"""Turns an encoder into an ONNX graph, by torch's exporter and onnxruntime's quantisers."""
+"""Turns an encoder into an ONNX graph, by torch's exporter and onnxruntime's quantiser."""
 
 import json
 import logging
@@ -6,66 +6,71 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 
 from mdat.encoder.encode import Encoder
 from mdat.encoder.exported import ABOUT, GRAPH, TOKENIZER, ExportedEncoder
-from mdat.encoder.network import Transformer
+from mdat.encoder.texts import PROBES
 from mdat.errors import UserError, out_of_memory
 
-PROBES = (
-    "",
-    "It runs fast.",
-    "It runs.",
-    "Él dijo que  好 is awful",
-    "mine is great, so far; " * 200,
-)
-LEAST_COSINE = {False: 0.9999, True: 0.97}  # of a probe's two vectors; by whether it is quantised
+
+class Graph(torch.nn.Module):
+    """An encoder as a function of tokens: (texts, time) ids and mask to (texts, width)."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return self.encoder.embed({"input_ids": ids, "attention_mask": mask})
 
 
 def export(encoder: Encoder, int8: bool = False) -> ExportedEncoder:
-    """The graph is tried on a few texts, and refused if it answers otherwise than `encoder`."""
-    transformer = Transformer(encoder).eval()
+    """It is refused if it reads `PROBES` otherwise than `encoder`, or gives them other vectors."""
+    if not encoder.is_transformer:
+        raise UserError("this encoder is not a transformer, so it is not exported")
+    probes = dict(zip(PROBES, encoder.encode(PROBES).tolist(), strict=True))
+    about = dict(own_prompt=encoder.own_prompt, blank=encoder.blank, int8=int8, probes=probes)
     with _one_line(), tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, GRAPH)
-        _trace(transformer, path)
+        own = encoder.model.tokenizer
+        tokenizer = deepcopy(own.backend_tokenizer)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(own.model_max_length, direction=own.truncation_side)
+        folder = _trace(Graph(encoder).eval(), Path(scratch))
         if int8:
-            _quantise(path)
-        files = {
-            GRAPH: path.read_bytes(),
-            TOKENIZER: transformer.reader.tokenizer.to_str().encode(),
-            ABOUT: json.dumps({"own_prompt": encoder.own_prompt, "int8": int8}).encode(),
-        }
-        exported = ExportedEncoder(files, encoder.prompt)
-        found = torch.from_numpy(exported.encode(PROBES))
-    cosine = float(torch.cosine_similarity(found, encoder.encode(PROBES)).min())
-    if not cosine >= LEAST_COSINE[int8]:
-        cure = "leave out --int8" if int8 else "serve it with torch"
-        raise UserError(f"the exported encoder gives other vectors (cosine {cosine:.4f}): {cure}")
+            folder = _quantise(folder)
+        tokenizer.save(str(folder / TOKENIZER), pretty=False)
+        (folder / ABOUT).write_text(json.dumps(about))
+        exported = ExportedEncoder.read(folder, encoder.prompt)
+    if any(
+        exported.ids(text) != encoder.tokens([text])["input_ids"][0].tolist() for text in PROBES
+    ):
+        raise UserError("this encoder needs more than its tokenizer to read: serve it with torch")
     return exported
 
 
-def _trace(transformer: Transformer, path: Path) -> None:
-    mask = torch.from_numpy(np.tril(np.ones((3, 5), np.int64), 2))
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    names: dict[str, Any] = {"input_names": ["ids", "mask"], "output_names": ["vectors"]}
-    program = torch.onnx.export(
-        transformer, (mask.clone(), mask), dynamic_shapes=(free, free), verbose=False, **names
-    )
+def _trace(graph: Graph, folder: Path) -> Path:
+    mask = torch.ones(3, 5, dtype=torch.int64).tril(2)
+    free = [{0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}] * 2
+    program = torch.onnx.export(graph, (mask.clone(), mask), dynamic_shapes=free, verbose=False)
     assert program
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    program.save(path, external_data=False)
+    program.save(folder / GRAPH, external_data=True)
+    return folder
 
 
-def _quantise(path: Path) -> None:
+def _quantise(folder: Path) -> Path:
+    """To seven bits: with eight, the sums overflow on an x86 CPU without VNNI."""
     from onnxruntime.quantization import quantize_dynamic
 
-    quantize_dynamic(path, path, per_channel=True)
+    (small := folder / "int8").mkdir()
+    options = {"per_channel": True, "reduce_range": True, "use_external_data_format": True}
+    quantize_dynamic(folder / GRAPH, small / GRAPH, **options)
+    return small
 
 
 @contextmanager

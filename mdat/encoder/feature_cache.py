@@ -2,19 +2,21 @@
 
 import hashlib
 import sqlite3
+import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TypeVar
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
-from mdat.errors import UserError
 from mdat.storage import cache_folder
 
-Item = TypeVar("Item")
-SAVE_EVERY = 128  # items; an interruption loses no more than these
+SAVE_EVERY = 256  # items; an interruption loses no more than these
 
 
 def fingerprint(model: nn.Module, description: str) -> str:
@@ -26,35 +28,37 @@ def fingerprint(model: nn.Module, description: str) -> str:
 
 
 def cached_features(
-    name: str,
-    keys: Sequence[bytes],
-    items: dict[bytes, Item],
-    encode: Callable[[list[Item]], Tensor],
-) -> Tensor:
-    """(keys, dimension) from the cache `name`. What it lacks is encoded, in `items`' order."""
+    name: str, keys: Sequence[bytes], items: dict[bytes, Any], encode: Callable[[list], Any]
+) -> torch.Tensor:
+    """(keys, width) from the cache `name`. What it lacks or has damaged is encoded, in order."""
     path = cache_folder() / "encoded" / f"{name}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS texts (key BLOB PRIMARY KEY, vector BLOB)")
-            missing = [key for key in items if not _stored(cache, key)]
-            done = len(items) - len(missing)
-            with tqdm(
-                None, "Encoding", len(items), False, initial=done, disable=not missing
-            ) as bar:
-                for start in range(0, len(missing), SAVE_EVERY):
-                    part = missing[start : start + SAVE_EVERY]
-                    vectors = map(bytes, encode([items[key] for key in part]).numpy())
-                    with cache:
-                        rows = zip(part, vectors, strict=True)
-                        cache.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
-                    bar.update(len(part))
-            joined = bytearray().join(_stored(cache, key) for key in keys)
-    except sqlite3.Error as error:
-        raise UserError(f"the cache {path} cannot be used ({error}): delete it") from None
+    stored = _ask(path, "SELECT * FROM vectors WHERE key = ?", [(key,) for key in items])
+    found = {key: vector for key, vector, crc in stored if _checksum(key, vector) == crc}
+    missing = [key for key in items if key not in found]
+    with tqdm(None, "Encoding", len(items), False, initial=len(found), disable=None) as bar:
+        for start in range(0, len(missing), SAVE_EVERY):
+            part = missing[start : start + SAVE_EVERY]
+            vectors = np.asarray(encode([items[key] for key in part]), np.float32)
+            found |= zip(part, map(bytes, vectors), strict=True)
+            rows = [(key, found[key], _checksum(key, found[key])) for key in part]
+            _ask(path, "REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            bar.update(len(part))
+    joined = bytearray().join(found[key] for key in keys)
     return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1)
 
 
-def _stored(cache: sqlite3.Connection, key: bytes) -> bytes:
-    row = cache.execute("SELECT vector FROM texts WHERE key = ?", [key]).fetchone()
-    return row[0] if row else b""
+def _checksum(key: Any, vector: Any) -> int:
+    return zlib.crc32(key + vector) if type(key) is type(vector) is bytes else -1
+
+
+def _ask(path: Path, statement: str, rows: Sequence[tuple]) -> list[tuple]:
+    """Runs a statement for each row. A cache that fails costs time, and nothing else."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60)) as cache, cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector, crc)")
+            return [answer for row in rows for answer in cache.execute(statement, row)]
+    except (sqlite3.Error, OSError) as error:
+        cure = "delete it, or set MDAT_CACHE to another folder"
+        warnings.warn(f"going on without the cache {path} ({error}): {cure}", stacklevel=1)
+        return []

@@ -51,7 +51,7 @@ class TunedLearner:
 
         heads, judges = Heads.of(network, counting.known_domains), labelled[held]
         slots = counting.slots(table.domain_names(judges), quiet=True)
-        logits = heads.scores(encoder.encode(table.inputs(judges)).numpy(), slots)
+        logits = heads.scores(encoder.encode(table.inputs(judges)), slots)
         assert counting.training.held_out is not None
         found, truth = opinions(counting.training.held_out[held], logits), table.label_of[judges]
         row_weights = np.ones(len(judges)) if table.weights is None else table.weights[judges]

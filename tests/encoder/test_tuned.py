@@ -162,7 +162,7 @@ def test_the_served_layers_equal_the_networks_for_known_and_new_domains(encoder)
     loaded = Encoder(encoder, "cpu", "query: ")
     network = SharedPrivateEncoder(["b"], loaded, 6, 4, 0.5, 3, 0.5)
     texts = ["it  is great", "", "mine runs fast " * 20, "it \ud800"]
-    heads, vectors = Heads.of(network, ["a", "b"]), loaded.encode(texts).numpy()
+    heads, vectors = Heads.of(network, ["a", "b"]), loaded.encode(texts)
     for slot, domain in enumerate(["new", "a", "b"]):
         served = torch.from_numpy(heads.scores(vectors, np.full(4, slot))).softmax(1)
         torch.testing.assert_close(served, network.predict(Rows.from_texts(texts), domain))
