@@ -9,15 +9,15 @@ import numpy as np
 
 from mdat.errors import UserError
 from mdat.linear import kernel
+from mdat.linear.expectation import NEVER_SEEN
 from mdat.linear.features import Vocabulary
-from mdat.linear.scorer import Linear, probabilities
+from mdat.linear.memory import Memory
+from mdat.linear.scorer import Linear
 from mdat.model.folder import Stored
 from mdat.model.model import MISMATCH, Model
 
 if TYPE_CHECKING:
     from mdat.encoder.encode import Encoder
-
-NO_ROWS = np.zeros((0, 2), np.uint64)
 
 
 @dataclass
@@ -25,34 +25,30 @@ class LinearBackend:
     linear: Linear
     ngrams: Any  # a `Vocabulary`; on Amazon's ready-made counts, their `CountScales`
     encoder: "Encoder | None" = None
-    added: np.ndarray = field(default_factory=NO_ROWS.copy)  # the `row_hashes` of its updates
+    memory: Memory = field(default_factory=Memory)
     kind = "linear"
-
-    @property
-    def network(self) -> Linear:
-        """Its released name."""
-        return self.linear
 
     def encoded(self, texts: Sequence[str], cached: bool = False) -> np.ndarray | None:
         if not self.encoder:
             return None
         return np.asarray((self.encoder.encode_cached if cached else self.encoder.encode)(texts))
 
-    def probabilities(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
-        found = self._scores(texts, slots, cached)
-        return probabilities(found * self.linear.factors(found, slots))
+    def scores(self, texts: Any, slots: np.ndarray, cached: bool = False) -> np.ndarray:
+        scores = self.uncalibrated(texts, slots, self.encoded(texts, cached))
+        return scores * self.linear.factors(scores, slots)
 
-    def _scores(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
-        plain = isinstance(self.ngrams, Vocabulary) and not self.encoder
-        if plain and len(slots) >= kernel.FEWEST and kernel.available():
-            return self._kernel.scores(texts, slots)
-        scores, start, encoded = [], 0, self.encoded(texts, cached)
+    def uncalibrated(self, texts: Any, slots: np.ndarray, encoded: np.ndarray | None) -> np.ndarray:
+        linear, start = self.linear, 0
+        scores = linear.bias[slots].astype(float)
+        if encoded is not None:
+            scores += linear.encoded_scores(encoded, slots)
+        many = isinstance(self.ngrams, Vocabulary) and len(slots) >= kernel.FEWEST
+        if many and kernel.available():
+            return scores + self._kernel.ngram_scores(texts, slots)
         for entries in self.ngrams.entries(texts):
-            rows = slice(start, start + entries.height)
-            own = None if encoded is None else encoded[rows]
-            scores.append(self.linear.scores(entries, slots[rows], own))
-            start = rows.stop
-        return np.concatenate(scores)
+            rows = slice(start, start := start + entries.height)
+            scores[rows] += linear.ngram_scores(entries, slots[rows])
+        return scores
 
     @cached_property
     def _kernel(self) -> kernel.Kernel:
@@ -62,35 +58,25 @@ class LinearBackend:
         return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
     def stored(self) -> Stored:
-        arrays = self.linear.arrays() | self.ngrams.arrays() | {"added": self.added}
+        arrays = self.linear.arrays() | self.ngrams.arrays() | self.memory.arrays()
         return Stored(arrays, {"prompt": self.encoder.prompt if self.encoder else ""}, self.encoder)
 
     @staticmethod
     def restore(stored: Stored) -> "LinearBackend":
         linear, named = Linear.from_arrays(stored.arrays), stored.manifest
         slots = 1 + len(named["domains"]) + len(named["unlabelled_domains"])
+        slots += NEVER_SEEN in named.get("new_domains", ())
         encoded = linear.shared_encoded.shape[1] > 0
-        sizes = [(slots + 1, len(named["labels"]))]  # with the slot for a domain never seen
-        if not named.get("new_domains"):
-            sizes.append((slots, len(named["labels"])))
-        if linear.bias.shape not in sizes or encoded != bool(stored.encoder):
+        if linear.bias.shape != (slots, len(named["labels"])) or encoded != bool(stored.encoder):
             raise ValueError(MISMATCH)
-        vocabulary, added = (
-            Vocabulary.from_arrays(stored.arrays),
-            stored.arrays.get("added", NO_ROWS),
-        )
-        return LinearBackend(linear, vocabulary, stored.encoder, added)
+        vocabulary = Vocabulary.from_arrays(stored.arrays)
+        return LinearBackend(linear, vocabulary, stored.encoder, Memory.from_arrays(stored.arrays))
 
 
 def linear_backend(model: Model, purpose: str) -> LinearBackend:
-    if model.backend.kind == "tuned":
-        raise UserError(
-            f"only a linear model can {purpose}, and this one has a tuned encoder: train on "
-            "all the rows without --fine-tune"
-        )
     if not isinstance(model.backend, LinearBackend):
         raise UserError(
             f"only the default, linear model can {purpose}, and this one is a network: train "
-            "it again with train.py, and without --network, --epochs, --alpha or --beta"
+            "it again with train.py"
         )
     return model.backend

@@ -1,58 +1,66 @@
 """How much each expert counts, learned from its scores on rows that it was not fitted to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import softmax
+from scipy import optimize
+from scipy.special import expit
 
-from mdat.linear.calibration import UNCALIBRATED, Calibration, learn_calibration
-from mdat.linear.settings import DEFAULT, Blending
+from mdat.linear.aim import choose_thresholds, choose_tilt
+from mdat.linear.calibration import NEVER, PULL, UNCALIBRATED, Calibration, learn_calibration
+
+SMALL_DOMAIN = 20  # a domain with this many labelled rows gets half of its own blend
+CELLS = 300_000  # rows times classes: a larger table's blend is learned from a sample
+# With several labels a row, a domain never gets one that it should have shown this many times, at
+# its share of all labels or else at this least share.
+MISSED, LEAST_SHARE = 3, 0.01
 
 
 @dataclass(frozen=True)
 class Blend:
     """The weights with which the experts' scores are added up.
 
-    With s the `shared` experts' weighted sum, a row of no known domain scores
+    With s the `shared` experts' weighted sum plus `shared_offsets`, a row of no known domain scores
 
         s + overall_prior * log(the class's share of all rows)
 
     and a row of a large domain scores
 
         sharing * s + its `private` experts' weighted sum + prior * log(the class's share there)
-        - absent * [the domain has no row of the class].
+        - absent * [the domain has no row of the class] + own_offsets.
 
     A small domain lies between the two. `tilt` then favours the domain's rare classes, as far as
-    the metric gains by it. `sharpness` scales all the scores.
+    the metric gains by it.
     """
 
+    experts: tuple[str, ...]  # whose weights `shared` and `private` are
     shared: tuple[float, ...]
     overall_prior: float
     sharing: float
     private: tuple[float, ...]
     prior: float
     absent: float
+    shared_offsets: Any = 0  # one number, or one for each class
+    own_offsets: Any = 0
     tilt: float = 0
-    sharpness: float = 1
     calibration: Calibration = UNCALIBRATED  # of the scores that all this gives
-    experts: tuple[str, ...] = ()  # whose weights `shared` and `private` are
-    small_domain: float = DEFAULT.blending.small_domain
+    thresholds: list[float] | None = None  # with several labels a row: each one's probability
 
     def shared_factor(self, counts: np.ndarray) -> np.ndarray:
         """What multiplies s, for each row of (domains, classes) `counts`."""
-        return self.sharpness * (1 + _trust(counts, self.small_domain) * (self.sharing - 1))
-
-    def private_factor(self, counts: np.ndarray) -> np.ndarray:
-        return self.sharpness * _trust(counts, self.small_domain)
+        return 1 + trust(counts) * (self.sharing - 1)
 
     def bias(self, counts: np.ndarray) -> np.ndarray:
         """(domains, classes): the part of the scores that comes from the classes' shares."""
-        overall, own, absent = _priors(counts)
-        trust = _trust(counts, self.small_domain)[:, None]
-        bias = (1 - trust) * self.overall_prior * overall
-        bias += trust * (self.prior * own - self.absent * absent)
-        return self.sharpness * (bias - self.tilt * _commonness(counts))
+        (overall, own, absent), trusted = _priors(counts), trust(counts)[:, None]
+        bias = (1 - trusted) * self.overall_prior * overall
+        bias += trusted * (self.prior * own - self.absent * absent + self.own_offsets)
+        if self.thresholds is None:
+            return bias - self.tilt * _commonness(counts)
+        expected = counts.sum(1, keepdims=True) * np.exp(overall).clip(min=LEAST_SHARE)
+        return np.where((expected * absent >= MISSED) & counts.any(0), NEVER, bias)
 
 
 @dataclass(frozen=True)
@@ -72,61 +80,53 @@ class HeldOut:
         names = "shared", "private", "labels", "slots", "weights", "folds"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
-    def of_rows(self, by_fold: list[np.ndarray]) -> np.ndarray:
-        """Each row's item of (folds, domains, ...) values."""
-        return np.array(by_fold, np.float32)[self.folds, self.slots]
+    def of_rows(self, by_domain: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """For each row, its domain's item of this function of its fold's counts."""
+        return np.array([*map(by_domain, self.counts)], np.float32)[self.folds, self.slots]
+
+    def shared_sum(self, blend: Blend) -> np.ndarray:
+        return self.shared @ np.array(blend.shared, "f") + np.array(blend.shared_offsets, "f")
 
     def scores(self, blend: Blend) -> np.ndarray:
-        shared, private, bias = (
-            self.of_rows([part(counts) for counts in self.counts])
-            for part in (blend.shared_factor, blend.private_factor, blend.bias)
-        )
-        bias += shared[:, None] * (self.shared @ np.array(blend.shared, np.float32))
-        return bias + private[:, None] * (self.private @ np.array(blend.private, np.float32))
+        scores = self.of_rows(blend.bias)
+        scores += self.of_rows(blend.shared_factor)[:, None] * self.shared_sum(blend)
+        return scores + self.of_rows(trust)[:, None] * (self.private @ np.array(blend.private, "f"))
 
 
-def learn_blend(held: HeldOut, metric: str, settings: Blending = DEFAULT.blending) -> Blend:
+def learn_blend(held: HeldOut, metric: str, _: object = None) -> Blend:  # TEMPORARY: _
     """First the shared experts alone, as a new domain meets them; then all that a domain has."""
-    classes, small = held.shared.shape[1], settings.small_domain
     order = np.random.RandomState(0).permutation(len(held.labels))
-    few = held.take(order[: max(settings.cells // classes, 2000)])
-    overall, own, absent = (
-        few.of_rows([*part]) for part in zip(*map(_priors, few.counts), strict=True)
-    )
-    trust = few.of_rows([_trust(counts, small) for counts in few.counts])[:, None]
+    few, count = held.take(order[: max(CELLS // held.shared.shape[1], 2000)]), len(held.experts)
+    overall, own, absent = few.of_rows(lambda counts: np.stack(_priors(counts), 1)).swapaxes(0, 1)
+    trusted = few.of_rows(trust)[:, None]
 
-    *shared, overall_prior = regress(
-        few.labels, few.weights, np.dstack([few.shared, overall]), 0, settings.pull
-    )
-    s = few.shared @ np.array(shared, np.float32)
-    terms = np.dstack([s, few.private, -absent, own]) * trust[:, :, None]
-    offset = (1 - trust) * (s + overall_prior * overall)
-    sharing, *private, missing, prior = regress(
-        few.labels, few.weights, terms, offset, settings.pull
-    )
-    blend = Blend(tuple(shared), overall_prior, sharing, tuple(private), prior, missing)
-    blend = replace(blend, experts=held.experts, small_domain=small)
+    # With several labels a row, each list of weights has an intercept at its end.
+    found = regress(few.labels, few.weights, np.dstack([few.shared, overall]))
+    shared, (overall_prior, *shared_offsets) = tuple(found[:count]), found[count:]
+    s = few.shared @ np.array(shared, np.float32) + sum(shared_offsets)
+    terms = np.dstack([s, few.private, -absent, own]) * trusted[:, :, None]
+    start = (1 - trusted) * (s + overall_prior * overall)
+    sharing, *found = regress(few.labels, few.weights, terms, start, unit=trusted)
+    private, (missing, prior, *own_offsets) = tuple(found[:count]), found[count:]
+    weights = shared, overall_prior, sharing, private, prior, missing
+    blend = Blend(held.experts, *weights, sum(shared_offsets), sum(own_offsets))
 
-    scores, commonness = held.scores(blend), held.of_rows([_commonness(c) for c in held.counts])
-    present = commonness[held.of_rows([*held.counts]) > 0]
-    uneven = len(present) and np.ptp(present) > settings.even
-    tilts = np.linspace(0, 1, settings.tilts if uneven else 1)
-    errors, f1 = np.array([_expected(held, scores - float(t) * commonness, small) for t in tilts]).T
-    # The tilt has the best macro-F1 of those that multiply the errors by no more than this.
-    more_errors = {"accuracy": 1, "both": settings.more_errors, "macro-f1": np.inf}[metric]
-    allowed = errors <= max(errors.min(), 1e-9) * more_errors
-    tilt = float(tilts[np.where(allowed, f1, -1).argmax()])
+    trusts = trust(np.bincount(held.slots, held.weights, held.counts.shape[1])[:, None])
+    if held.labels.ndim == 2:
+        scores = few.scores(replace(blend, thresholds=[]))
+        return replace(blend, thresholds=choose_thresholds(few, scores, trusts, metric))
+    tilt = choose_tilt(held, held.scores(blend), held.of_rows(_commonness), trusts, metric)
     blend = replace(blend, tilt=tilt)
-    calibration = learn_calibration(few.scores(blend), few.labels, few.weights, settings.pull)
-    return replace(blend, calibration=calibration)
+    return replace(blend, calibration=learn_calibration(few.scores(blend), few.labels, few.weights))
 
 
 def log_shares(sizes: np.ndarray) -> np.ndarray:
     return np.log((sizes + 1) / (sizes + 1).sum())
 
 
-def _trust(counts: np.ndarray, small_domain: float) -> np.ndarray:
-    return counts.sum(1) / (counts.sum(1) + small_domain)
+def trust(counts: np.ndarray) -> np.ndarray:
+    """For each domain, how far it has its own blend."""
+    return counts.sum(1) / (counts.sum(1) + SMALL_DOMAIN)
 
 
 def _shares(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,50 +153,41 @@ def regress(
     labels: np.ndarray,
     weights: np.ndarray,
     terms: np.ndarray,
-    offset: np.ndarray | float,
-    pull: np.ndarray | float,
+    offset: np.ndarray | float = 0,
+    pull: np.ndarray | float = PULL,
     first: float = 0.5,
+    unit: np.ndarray | float = 1,
 ) -> list[float]:
     """The weights of (rows, classes, terms) with the least log loss; all but the last are >= 0.
 
-    Each is pulled towards a half; but the first towards `first`, and the last towards 0.
+    Each is pulled towards a half; but the first towards `first`, and the last towards 0. With
+    several labels a row, one more is returned: an intercept, which multiplies `unit`.
     """
-    rows, weights = np.arange(len(terms)), weights.astype(np.float32)
-    terms = terms - terms[rows, labels][:, None]  # so that the right class scores zero
-    offset = np.broadcast_to(offset, terms.shape[:2])
-    offset = offset - offset[rows, labels][:, None]
-    flat = terms.reshape(-1, terms.shape[2])
-    start = np.append(np.full(terms.shape[2] - 1, 0.5), 0)
-    start[0] = first
+    count, offset = terms.shape[2], np.broadcast_to(offset, terms.shape[:2])
+    start, bounds = [first, *[0.5] * (count - 2), 0], [*[(0, np.inf)] * (count - 1), (-1, 2)]
+    if labels.ndim == 2:  # each label of each row is a contest with its absence, which scores zero
+        terms = np.dstack([terms, np.broadcast_to(unit, labels.shape)]).astype(np.float32)
+        signs, weights = np.where(labels, -1, 1).astype("f"), weights.repeat(labels.shape[1])
+        terms, offset = terms * signs[:, :, None], offset * signs
+        start, bounds = [*start, 0], [*bounds, (-np.inf, np.inf)]
+        pull = np.append(np.broadcast_to(pull, count), PULL / 10)
+    else:  # the right class scores zero
+        right = np.arange(len(terms)), labels
+        terms, offset = terms - terms[right][:, None], offset - offset[right][:, None]
+    flat, weights = terms.reshape(-1, len(start)), weights.astype(np.float32)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (flat @ values.astype(np.float32)).reshape(offset.shape) + offset
-        top = scores.max(1, keepdims=True)
-        odds = np.exp((scores - top).clip(min=-60))
-        total = odds.sum(1, keepdims=True)
-        value = weights.astype(float) @ (top + np.log(total))[:, 0]
-        slope = (odds * (weights[:, None] / total)).ravel() @ flat
+        if labels.ndim == 2:
+            losses, slopes = np.logaddexp(0, scores.ravel()), expit(scores.ravel()) * weights
+        else:
+            top = scores.max(1, keepdims=True)
+            odds = np.exp((scores - top).clip(min=-60))
+            total = odds.sum(1, keepdims=True)
+            losses, slopes = (top + np.log(total))[:, 0], odds * (weights[:, None] / total)
         away = values - start
-        return value + pull * away @ away, slope + 2 * pull * away
+        value = weights.astype(float) @ losses + pull * away @ away
+        return value, slopes.ravel() @ flat + 2 * pull * away
 
-    bounds = [(0, None)] * (len(start) - 1) + [(-1, 2)]
     found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6})
     return found.x.tolist()
-
-
-def _expected(held: HeldOut, scores: np.ndarray, small_domain: float) -> np.ndarray:
-    """Error rate and macro-F1, as means over domains. Near ties count in part, for steadiness."""
-    guesses = softmax(4 * scores, 1) * held.weights[:, None]
-    right = guesses[np.arange(len(guesses)), held.labels]
-    rows, shape = np.arange(len(guesses)), held.counts.shape[1:]
-    by_domain = sparse.csr_array(
-        (np.ones(len(rows), "f"), (held.slots, rows)), (shape[0], len(rows))
-    )
-    cells, used = held.slots * shape[1] + held.labels, np.unique(held.slots)
-    hits, sizes = (
-        np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)[used]
-        for values in (right, held.weights)
-    )
-    errors = 1 - hits.sum(1) / sizes.sum(1)
-    f1 = 2 * hits / (sizes + (by_domain @ guesses)[used]).clip(min=1e-30)
-    return np.average([errors, f1.mean(1, where=sizes > 0)], 1, _trust(sizes, small_domain))

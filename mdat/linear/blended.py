@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from itertools import starmap
-from operator import add
 
 import numpy as np
 from scipy import sparse
 
-from mdat.linear.blend import Blend
+from mdat.linear.blend import Blend, trust
 from mdat.linear.calibration import Calibration
 from mdat.linear.experts import expert_names, fit_experts
 from mdat.linear.jobs import spread
@@ -39,7 +38,7 @@ def fit_sum(
     sample: Sample, machine: Machine, weights: Mapping[str, float], recipe: Recipe
 ) -> Expert:
     """The sum of the experts for these rows, each times the weight of its name."""
-    parts = sample.parts(recipe.fitting)
+    parts = sample.parts(recipe)
     sums = spread(partial(_fit_part, part, machine, weights, recipe) for part in parts)
     total, count = next(sums), 1
     for each in sums:
@@ -51,38 +50,39 @@ def _fit_part(
     sample: Sample, machine: Machine, weights: Mapping[str, float], recipe: Recipe
 ) -> Expert:
     part, features = sample.narrow()
-    experts = fit_experts(part, machine, recipe)
-    total = reduce(add, (expert * weights[name] for name, expert in experts.items()))
+    names = [name for name in expert_names(part, recipe) if weights.get(name)]
+    total = Expert.zero(part)
+    for name, expert in zip(names, fit_experts(part, machine, recipe, names), strict=True):
+        total += expert * weights[name]
     parts = total.ngrams.data, features[total.ngrams.indices], total.ngrams.indptr
     shape = sample.classes, sample.ngrams.shape[1]
     return total.with_block(NGRAMS, sparse.csr_array(parts, shape))
 
 
 def fit_shared_sum(sample: Sample, blend: Blend, recipe: Recipe) -> Expert:
-    return fit_sum(sample, recipe.shared, _named(blend.shared, sample, recipe), recipe)
+    weights = dict(zip(blend.experts, blend.shared, strict=True))
+    shared = fit_sum(sample, recipe.shared, weights, recipe)
+    return shared.with_bias(shared.bias + blend.shared_offsets)
 
 
 def fit_blended(
-    sample: Sample, blend: Blend, recipe: Recipe, fitted: Callable[[int], object]
+    sample: Sample, named: Sample, blend: Blend, recipe: Recipe, fitted: Callable[[int], object]
 ) -> Blended:
-    """`fitted` is told the number of rows after each fit."""
+    """The shared experts learn from `named`. `fitted` is told the number of rows after each fit."""
     counts, zero = sample.counts(), Expert.zero(sample)
     private = [zero.with_bias(bias) for bias in blend.bias(counts)]
-    weights, factors = _named(blend.private, sample, recipe), blend.private_factor(counts)
 
     def task(slot: int, rows: np.ndarray) -> Callable[[], Expert]:
-        own = {name: weight * factors[slot] for name, weight in weights.items()}
-        return partial(fit_sum, sample.take(rows), recipe.private, own, recipe)
+        weights = dict(
+            zip(blend.experts, np.multiply(blend.private, trust(counts)[slot]), strict=True)
+        )
+        return partial(fit_sum, sample.take(rows), recipe.private, weights, recipe)
 
     domains = [*sample.by_slot()]
     for (slot, rows), own in zip(domains, spread(starmap(task, domains)), strict=True):
         private[slot] = own.with_bias(own.bias + private[slot].bias)
         fitted(len(rows))
-    shared = fit_shared_sum(sample, blend, recipe)
+    shared = fit_shared_sum(named, blend, recipe)
     fitted(len(sample))
     calibration = dict.fromkeys(range(len(private)), blend.calibration)
     return Blended(shared, private, blend.shared_factor(counts), calibration)
-
-
-def _named(weights: tuple[float, ...], sample: Sample, recipe: Recipe) -> dict[str, float]:
-    return dict(zip(expert_names(sample, recipe), weights, strict=True))

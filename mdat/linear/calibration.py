@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-NEVER = -1e4  # the bias of a class that was added to the model for other domains
+NEVER = -1e4  # the bias of a class that a domain must not answer with
+PULL = 0.5  # of learned weights towards their starting values; it matters on tiny tables
 
 
 class Calibration(NamedTuple):
@@ -28,7 +29,7 @@ def factors(scores: np.ndarray, calibration: Calibration | np.ndarray) -> np.nda
 
 
 def learn_calibration(
-    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, pull: float
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, pull: float = PULL
 ) -> Calibration:
     """From rows that the scores were not fitted to. `pull` is towards no change."""
     from scipy import optimize  # which serving does without

@@ -1,16 +1,16 @@
 """Why a linear model chose its label: its lead over the runner-up, split up exactly."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mdat.align import align
 from mdat.linear.backend import LinearBackend, linear_backend
-from mdat.linear.features import Entries
 from mdat.linear.hashing import CHARACTERS, GAP, SHAPE_SHIFT
-from mdat.linear.scorer import probabilities
 from mdat.linear.spans import spans
+from mdat.model.model import Model
+from mdat.table.markup import as_read
 from mdat.table.names import Value
 
 SHOWN = 10  # parts, when an explanation is printed
@@ -35,7 +35,7 @@ class Explanation:
     """`score` is log(P(label) / P(rival)), and the sum of `parts`, the strongest of them first."""
 
     label: Value
-    rival: Value
+    rival: Value | None  # with several labels a row None, which stands for the label's absence
     probability: float
     score: float
     parts: list[Part]
@@ -54,49 +54,58 @@ class Explanation:
             span = "" if part.start is None else f"{part.start}:{part.end}"
             amounts = (f"{amount:+.2f}" for amount in (part.shared, part.private, part.total))
             lines.append([" ".join(part.phrase.split()), span, *amounts])
-        head = f"{self.label!r} ({self.probability:.1%}) over {self.rival!r} by {self.score:.2f}"
+        rival = "its absence" if self.rival is None else repr(self.rival)
+        head = f"{self.label!r} ({self.probability:.1%}) over {rival} by {self.score:.2f}"
         return f"{head}\n{align(lines)}"
 
 
-def explain(model: Any, text: str, domain: Value | None = None) -> Explanation:
-    """A word's part includes its character n-grams. Repeats of an n-gram share its amount."""
+def explain(
+    model: Model, text: str, domain: Value | None = None, label: Value | None = None
+) -> Explanation:
+    """Of `label`, or else of the likeliest one.
+
+    A word's part includes its character n-grams. Repeats of an n-gram share its amount.
+    """
     if not isinstance(text, str):
         raise TypeError(f"explain takes one text, not {type(text).__name__}")
-    backend = linear_backend(model, "explain")
-    linear, slots = backend.linear, model.slots([domain])
-    (entries,), slot, encoded = backend.ngrams.entries([text]), slots[0], backend.encoded([text])
-    scores = linear.scores(entries, slots, encoded)
+    if label is not None and label not in model.labels:
+        raise ValueError(f"the model has no label {label!r}")
+    backend, (read,) = linear_backend(model, "explain"), as_read([text], model.columns)
+    linear, slots, encoded = backend.linear, model.slots([domain]), backend.encoded([read])
+    scores, slot = backend.uncalibrated([read], slots, encoded), slots[0]
     factor = linear.factors(scores, slots).item()
-    shares = probabilities(scores * factor)[0]
     # The label is chosen as `predict` chooses it, from the rounded probabilities.
-    label = int(shares.argmax())
-    rival = int(np.where(np.arange(len(shares)) == label, -np.inf, scores[0]).argmax())
-    signs = np.zeros(len(shares))
-    signs[[label, rival]] = factor, -factor
+    shares = model.decision.probabilities(scores * factor)[0]
+    chosen = int(shares.argmax()) if label is None else model.labels.index(label)
+    signs, rival = np.where(np.arange(len(shares)) == chosen, factor, 0), None
+    if not model.decision.several:
+        rival = int(np.where(signs, -np.inf, scores[0]).argmax())
+        signs[rival] = -factor
 
-    parts = _phrases(backend, text, entries, slots, signs)
+    parts = _phrases(backend, read, text, slots, signs)
     prior, shared = linear.bias[slot] @ signs, linear.bias[0] @ signs * linear.sharing[slot]
-    shared = shared / linear.sharing[0] if linear.answers(0)[[label, rival]].all() else 0
+    shared = shared / linear.sharing[0] if linear.answers(0)[signs != 0].all() else 0
     parts.append(Part("[prior]", None, None, float(shared), float(prior - shared)))
     if encoded is not None:
         weights = linear.sharing[slot] * linear.shared_encoded, linear.private_encoded[slot]
         amounts = (float(signs @ part @ encoded[0]) for part in weights)
         parts.append(Part("[encoder]", None, None, *amounts))
     parts.sort(key=lambda part: -abs(part.total))
-    named = model.labels[label], model.labels[rival]
-    return Explanation(*named, float(shares[label]), float(scores[0] @ signs), parts)
+    named = model.labels[chosen], None if rival is None else model.labels[rival]
+    return Explanation(*named, float(shares[chosen]), float(scores[0] @ signs), parts)
 
 
 def _phrases(
-    backend: LinearBackend, text: str, entries: Entries, slots: np.ndarray, signs: np.ndarray
+    backend: LinearBackend, read: str, text: str, slots: np.ndarray, signs: np.ndarray
 ) -> list[Part]:
+    (entries,) = backend.ngrams.entries([read])
     if not (count := len(entries.features)):
         return []
     amounts = [
         np.bincount(owners, values * signs[classes], count)
         for owners, classes, values in backend.linear.terms(entries, slots)
     ]
-    found = spans(text, bool(backend.ngrams.unknown_scales[CHARACTERS]))
+    found = spans(read, bool(backend.ngrams.unknown_scales[CHARACTERS])).within(text)
     known = backend.ngrams.hashes[entries.features]
     places = np.searchsorted(known, found.hashes).clip(max=count - 1)
     items = np.flatnonzero(known[places] == found.hashes)

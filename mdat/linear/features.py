@@ -12,6 +12,7 @@ from mdat.linear.hashing import CHARACTERS, SHAPE_SHIFT, batches, ngrams
 from mdat.linear.settings import Recipe
 
 PIECE = 2_000_000  # characters whose n-grams one task counts
+COUNTED = 20_000_000  # characters; a larger table's n-grams are chosen from a sample
 
 
 class Entries(NamedTuple):
@@ -47,8 +48,7 @@ class Vocabulary:
         """
         lengths = np.array([len(text) for text in texts], np.int64)
         order = np.random.RandomState(0).permutation(len(texts))
-        most = recipe.fitting.vocabulary_characters
-        sample = order[: np.searchsorted(lengths[order].cumsum(), most) + 1]
+        sample = order[: np.searchsorted(lengths[order].cumsum(), COUNTED) + 1]
         shapes = np.array(recipe.shapes, np.float32)
         if np.median(lengths) > recipe.long_text:
             shapes[CHARACTERS] = 0

@@ -8,31 +8,35 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mdat.errors import UserError, some_of
+from mdat.errors import some_of
+from mdat.linear import names
 from mdat.linear.backend import LinearBackend
 from mdat.linear.blend import Blend, HeldOut, learn_blend
 from mdat.linear.blended import fit_blended
 from mdat.linear.calibration import factors
-from mdat.linear.expectation import NEVER_SEEN, Expectation
-from mdat.linear.features import CountScales, Vocabulary
+from mdat.linear.expectation import NEVER_SEEN
+from mdat.linear.experts import BAYES, MACHINE, PROTOTYPES, expert_names
 from mdat.linear.findings import UNSCORED
 from mdat.linear.folds import assign_folds, cross_validate
 from mdat.linear.gains import measure_gains
-from mdat.linear.jobs import spread
+from mdat.linear.lesson import read_lesson
+from mdat.linear.memory import Memory
 from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
-from mdat.linear.sample import ENCODED, NGRAMS, Sample, Unread
-from mdat.linear.scorer import Linear, probabilities
-from mdat.linear.settings import DEFAULT, SOLVER, Recipe
-from mdat.model.learner import ALONE, Context, Progress
+from mdat.linear.sample import PART_CLASS, Sample
+from mdat.linear.settings import DEFAULT, Recipe
+from mdat.model.decision import Decision
+from mdat.model.learner import ALONE, Context
 from mdat.model.model import DomainGains, Model, Training
 from mdat.table.copies import Distinct, merge_copies
-from mdat.table.names import UNLABELLED, normalise
+from mdat.table.names import UNLABELLED
 from mdat.table.table import Table
+
+SOLVER = "liblinear, dual coordinate descent"
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,22 @@ class LinearLearner:
     # From a fit to much the same rows. They save the folds and the trials: most of the time.
     blend: Blend | None = None
     evidence: Evidence | None = None
-    needs_dev = False
-    prompted = True
+    confidence: Any = np.nan  # on held-out rows: for each of the table's domains
+    # Of a tuned encoder: the rows whose labels it saw, and how to tune one without some rows.
+    tuned_on: Any = ()
+    without: Callable[[np.ndarray], Any] | None = None
+    needs_dev = False  # TEMPORARY
+    prompted = True  # TEMPORARY
 
     @property
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self.recipe).items() if name != "seed"}
 
     def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
-        table.require_classes(rows)
         recipe = self.recipe if context.seed is None else replace(self.recipe, seed=context.seed)
         learner, distinct = replace(self, recipe=recipe), merge_copies(table, rows)
         labels = table.label_of[distinct.rows]
-        if self.blend or (labels != UNLABELLED).sum() < 2 * recipe.fitting.part_rows:
+        if self.blend or (labels != UNLABELLED).sum() < 2 * recipe.part_rows:
             return learner._fit(table, rows, distinct, context)
 
         # A sample gives the blend, and a model that has seen none of the other rows.
@@ -62,117 +69,129 @@ class LinearLearner:
         sampled = rows[few], merge_copies(table, rows[few]), _for_share(context, share)
         pilot = learner._fit(table, *sampled)
         found, inside = pilot.training, few[table.label_of[rows] != UNLABELLED]
-        assert found.refit and found.gains
+        assert found.refit
         held_out = np.empty((len(inside), len(table.labels)), np.float32)
         held_out[inside] = found.held_out
         held_out[~inside] = pilot.answer(table, table.labelled(rows)[~inside])
         model = found.refit(rows, _for_share(context, 1 - share))
-        gains = partial(_widened, found.gains, inside)
-        training = replace(model.training, held_out=held_out, gains=gains)
-        return replace(model, training=training)
+        gains = partial(_widened, found.gains, inside) if found.gains else None
+        return replace(model, training=replace(model.training, held_out=held_out, gains=gains))
 
     def _fit(self, table: Table, given: np.ndarray, distinct: Distinct, context: Context) -> Model:
-        started, recipe, rows = time.perf_counter(), self.recipe, distinct.rows
-        ngrams, features = _featurise(table.inputs(rows), recipe, context)
-        taught = dict.fromkeys(table.domain_of[table.labelled(rows)].tolist())
-        domains = [*(taught | dict.fromkeys(table.domain_of[rows].tolist()))]
-        slot_of = np.zeros(len(table.domains), np.int64)
-        slot_of[domains] = np.arange(1, len(domains) + 1)
-        sample = Sample(
-            features,
-            labels=table.label_of[rows],
-            slots=slot_of[table.domain_of[rows]],
-            weights=distinct.weights,
-            shape=(len(domains) + 1, len(table.labels)),
-        )
-        found = solve(sample, distinct.texts, recipe, self.blend, self.evidence, context.progress)
+        """The algorithm, from a table's rows to weights."""
+        started, blend, held = time.perf_counter(), self.blend, None
+        lesson = read_lesson(table, distinct, self.recipe, context.encoder)
+        labelled, unlabelled = lesson.take(lesson.labelled), lesson.take(lesson.unlabelled)
+        labelled = labelled if blend else labelled.read()
+        named = lesson.take(lesson.labelled, lesson.names) if len(lesson.names) else labelled
+        recipe = replace(self.recipe, prototypes=len(lesson.names) > 0)
+        copies = distinct.texts[lesson.labelled]
+        folds = assign_folds(labelled, copies, recipe) if lesson.spares_rows else None
+        work = 2 * max(len(labelled), 1) * (1 if blend or folds is None else len(np.unique(folds)))
 
-        names = [table.domains[number] for number in domains]
-        by_slot = dict(enumerate([*names, NEVER_SEEN], 1))
-        unused = {by_slot[slot]: reason for slot, reason in found.unused.items()}
-        record = {"solver": SOLVER, "blend": asdict(found.blend), "no_self_training": unused}
-        record |= {"adaptation": found.evidence.record()}
-        training = Training(
-            record | {"seconds": round(time.perf_counter() - started, 1)},
-            notes=found.evidence.describe() + _notes(table, given, unused),
-            refit=partial(LinearLearner(recipe, found.blend, found.evidence).fit, table),
-        )
-        if found.held:
+        def fitted(rows: int) -> None:
+            if context.progress:
+                context.progress(rows / work)
+
+        if blend:
+            recipe = replace(recipe, prototypes=PROTOTYPES in blend.experts)
+        elif folds is None:
+            recipe = replace(recipe, prototypes=True)
+            blend = names.usual_blend(expert_names(named, recipe), named, lesson.rowless)
+        else:
+            held = cross_validate(labelled, named, folds, recipe, fitted)
+            tuned = np.isin(copies, distinct.texts[distinct.places[np.isin(given, self.tuned_on)]])
+            fair = held.take(np.flatnonzero(~tuned)) if tuned.any() else held
+            blend = names.lifted(learn_blend(fair, recipe.metric), fair, lesson.rowless)
+        evidence = self.evidence or Evidence()
+        if held and not (self.evidence or labelled.several):
+            evidence = gather_evidence(labelled, copies, unlabelled, blend, recipe)
+        if len(lesson.pool):
+            every = lesson.take(lesson.labelled, lesson.names, lesson.pool)
+            named = names.sharpened(every.read(), len(named))
+        blended = fit_blended(labelled, named, blend, recipe, fitted)
+        guessing = len(labelled) > 0 and not (len(lesson.pool) or labelled.several)
+        settling = recipe if guessing else replace(recipe, self_training=0)
+        unused, expected = {}, {}
+        if guessing:
+            unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, settling)
+
+        domains = [table.domains[number] for number in lesson.domains]
+        by_slot, taught = dict(enumerate([*domains, NEVER_SEEN], 1)), labelled.slots.max(initial=0)
+        reasons = {by_slot[slot]: reason for slot, reason in unused.items()}
+        record = {"solver": SOLVER, "blend": asdict(blend), "no_self_training": reasons}
+        record |= {"adaptation": evidence.record(), "named_classes": len(lesson.names)}
+        notes = lesson.notes + evidence.describe() + _notes(table, given, reasons) * guessing
+        decision = Decision(None if blend.thresholds is None else np.array(blend.thresholds, "f"))
+        again, held_out, gains = self, None, None
+        if held:
             # For each labelled row that was given, its first copy's place among those fitted.
-            places = np.cumsum(sample.labels != UNLABELLED) - 1
-            places = places[distinct.places[table.label_of[given] != UNLABELLED]]
-            scores = found.held.scores(found.blend)
-            held_out = probabilities(scores * factors(scores, found.blend.calibration))[places]
-            gains = partial(_gains, found, recipe, places)
-            training = replace(training, held_out=held_out, gains=gains)
+            places = distinct.places[table.label_of[given] != UNLABELLED]
+            places = np.searchsorted(lesson.labelled, places)
+            held_out = decision.probabilities(_held_scores(held, blend, tuned, recipe))[places]
+            sure, own = decision.confidence(held_out), table.domain_of[table.labelled(given)]
+            sizes = np.bincount(own, minlength=len(table.domains))
+            sure = np.bincount(own, sure, len(sizes)) / np.where(sizes, sizes, np.nan)
+            again = replace(self, blend=blend, evidence=evidence, confidence=sure)
+            if not labelled.several:
+                gains = partial(_gains, labelled, held, blend, evidence, recipe, places)
+        memory, texts = Memory(), table.inputs(distinct.rows)
+        if isinstance(texts, list):
+            sure = np.broadcast_to(again.confidence, len(table.domains))[lesson.domains]
+            sample = lesson.take(np.arange(len(texts))) if texts else lesson.sample
+            texts = texts or names.name_texts(table.labels, table.descriptions)
+            memory = Memory.of(
+                lesson.ngrams, texts, sample, lesson.labelled, np.append(np.nan, sure)
+            )
+        linear = compact(blended, lesson.sample, recipe)
+        record["seconds"] = round(time.perf_counter() - started, 1)
         return Model(
-            LinearBackend(found.linear, ngrams, context.encoder),
+            LinearBackend(linear, lesson.ngrams, context.encoder, memory),
             list(table.labels),
-            domains=names[: len(taught)],
-            unlabelled_domains=names[len(taught) :],
+            domains=domains[:taught],
+            unlabelled_domains=domains[taught:],
             columns=table.columns,
             header=table.header,
-            new_domains={by_slot[slot]: each for slot, each in sorted(found.expected.items())},
-            training=training,
+            new_domains={by_slot[slot]: each for slot, each in sorted(expected.items())},
+            training=Training(record, notes, held_out, partial(again.fit, table), gains),
+            decision=decision,
         )
 
 
-class Solution(NamedTuple):
-    linear: Linear
-    blend: Blend
-    evidence: Evidence
-    labelled: Sample
-    held: HeldOut | None  # its scores from the folds, if there were any
-    unused: dict[int, str]  # for each slot whose unlabelled rows taught no weights, why
-    expected: dict[int, Expectation]
+def _held_scores(held: HeldOut, blend: Blend, tuned: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Calibrated. A row whose label the encoder was `tuned` on is judged by its n-grams alone."""
+    scores = held.scores(blend)
+    scores = scores * factors(scores, blend.calibration)
+    if tuned.any():
+        blind = np.isin(held.experts, [BAYES, MACHINE])
+        held = replace(held, shared=held.shared * blind, private=held.private * blind)
+        scores[tuned] = _held_scores(held, learn_blend(held, recipe.metric), tuned & False, recipe)[
+            tuned
+        ]
+    return scores
 
 
-def solve(
-    sample: Sample,
-    copies: np.ndarray,
+def _gains(
+    labelled: Sample,
+    held: HeldOut,
+    blend: Blend,
+    evidence: Evidence,
     recipe: Recipe,
-    blend: Blend | None = None,
-    evidence: Evidence | None = None,
-    progress: Progress | None = None,
-) -> Solution:
-    """The algorithm, from features to weights. Equal `copies` mark rows of one text."""
-    has_label, held = sample.labels != UNLABELLED, None
-    labelled = sample if has_label.all() else sample.take(np.flatnonzero(has_label))
-    unlabelled, copies = sample.take(np.flatnonzero(~has_label)), copies[has_label]
-    if not (blend and evidence):
-        labelled = labelled.read()
-    folds = assign_folds(labelled, copies, recipe)
-    work = 2 * len(labelled) * (1 if blend else len(np.unique(folds)))
-
-    def fitted(rows: int) -> None:
-        if progress:
-            progress(rows / work)
-
-    if blend is None:
-        held = cross_validate(labelled, folds, recipe, fitted)
-        blend = learn_blend(held, recipe.metric, recipe.blending)
-    evidence = evidence or gather_evidence(labelled, copies, unlabelled, blend, recipe)
-    blended = fit_blended(labelled, blend, recipe, fitted)
-    unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, recipe)
-    linear = compact(blended, sample, recipe.weights, recipe.fitting.smallest_weight)
-    return Solution(linear, blend, evidence, labelled, held, unused, expected)
-
-
-def _gains(found: Solution, recipe: Recipe, places: np.ndarray) -> DomainGains:
-    assert found.held
-    trust = found.evidence.trust.get(found.evidence.chosen)
-    unlabelled = trust.right if trust else np.full(len(found.labelled), UNSCORED)
-    gains = measure_gains(found.labelled, found.held, found.blend, recipe, unlabelled)
+    places: np.ndarray,
+) -> DomainGains:
+    trust = evidence.trust.get(evidence.chosen)
+    unlabelled = trust.right if trust else np.full(len(labelled), UNSCORED)
+    gains = measure_gains(labelled, held, blend, recipe, unlabelled)
     return DomainGains(*(right[places] for right in gains))
 
 
 def _sample_of(labels: np.ndarray, texts: np.ndarray, recipe: Recipe) -> np.ndarray:
     """Marks a part's worth of labelled rows, with every class and whole texts, and all others."""
     ranks = np.random.RandomState(recipe.seed).permutation(texts.max() + 1)[texts]
-    last = np.sort(ranks[labels != UNLABELLED])[recipe.fitting.part_rows]
+    last = np.sort(ranks[labels != UNLABELLED])[recipe.part_rows]
     order = np.lexsort((ranks, labels))
     in_class = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    needed = np.isin(texts, texts[order[in_class < recipe.fitting.part_class]])
+    needed = np.isin(texts, texts[order[in_class < PART_CLASS]])
     return (ranks < last) | needed | (labels == UNLABELLED)
 
 
@@ -186,22 +205,6 @@ def _for_share(context: Context, share: float) -> Context:
     """For a step that takes this share of a fit."""
     progress = context.progress
     return replace(context, progress=(lambda done: progress(share * done)) if progress else None)
-
-
-def _featurise(inputs: Any, recipe: Recipe, context: Context) -> tuple[Any, dict]:
-    """What makes n-gram features, and the rows' blocks."""
-    if not isinstance(inputs, list):
-        scales = CountScales.fit(inputs, recipe)
-        return scales, {NGRAMS: scales.weigh(inputs)}
-    vocabulary = Vocabulary.fit(inputs, recipe, spread)
-    if not any(map(normalise, inputs)) or not len(vocabulary):
-        raise UserError("the texts hold no words")
-    features: dict[str, Any] = {NGRAMS: Unread(vocabulary, np.array(inputs, object))}
-    if len(inputs) < 2 * recipe.fitting.part_rows:
-        features[NGRAMS] = features[NGRAMS].read()
-    if context.encoder:
-        features[ENCODED] = np.asarray(context.encoder.encode_cached(inputs))
-    return vocabulary, features
 
 
 def _notes(table: Table, rows: np.ndarray, unused: dict[str, str]) -> list[str]:

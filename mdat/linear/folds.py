@@ -5,11 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from mdat.linear.blend import HeldOut
+from mdat.linear.blend import CELLS, HeldOut
 from mdat.linear.experts import expert_names, fit_experts
 from mdat.linear.jobs import spread
 from mdat.linear.sample import Sample
 from mdat.linear.settings import Machine, Recipe
+
+LARGE_TABLE, LARGE_FOLDS = 5000, 3  # from this many rows, more folds than these add only time
+NEVER_HELD = -1  # the fold of a class's name
 
 
 def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarray:
@@ -19,12 +22,11 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
     Runs keep such rows in one fold, where a shuffle would let them vouch for each other. So do
     rows with one number in `copies`.
     """
-    count, blending = recipe.folds, recipe.blending
-    if len(sample) >= blending.large_table or len(sample) * sample.classes >= blending.cells:
-        count = min(count, blending.large_folds)
+    large = len(sample) >= LARGE_TABLE or len(sample) * sample.classes >= CELLS
+    count = min(recipe.folds, LARGE_FOLDS) if large else recipe.folds
     _, firsts, copy = np.unique(copies, return_index=True, return_inverse=True)
     rows = np.sort(firsts)  # only they are ranked, or copies would crowd a class into a few folds
-    labels = sample.labels[rows]
+    labels = sample.strata[rows]
     cells = np.unique(sample.slots[rows] * sample.classes + labels, return_inverse=True)[1]
     order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
     ranks = np.empty(len(cells))
@@ -38,10 +40,15 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
 
 
 def cross_validate(
-    sample: Sample, folds: np.ndarray, recipe: Recipe, fitted: Callable[[int], object]
+    sample: Sample,
+    named: Sample,
+    folds: np.ndarray,
+    recipe: Recipe,
+    fitted: Callable[[int], object],
 ) -> HeldOut:
-    """`fitted` is told the number of rows after each fit."""
-    shared = fold_scores(sample, folds, recipe.shared, recipe, fitted)
+    """`named` is `sample`, and then the classes' names. `fitted` is told the rows of each fit."""
+    padded = np.pad(folds, (0, len(named) - len(sample)), constant_values=NEVER_HELD)
+    shared = fold_scores(named, padded, recipe.shared, recipe, fitted)[: len(sample)]
     private = domain_fold_scores(sample, folds, recipe.private, recipe, fitted)
     counts = np.array([sample.counts(folds != fold) for fold in range(folds.max() + 1)])
     rows = sample.labels, sample.slots, sample.weights, folds
@@ -58,7 +65,7 @@ def fold_scores(
     """(rows, classes, experts), from experts that were fitted to the other folds."""
     sample, experts = sample.narrow()[0], expert_names(sample, recipe)
     found = np.zeros((len(sample), sample.classes, len(experts)), np.float32)
-    held = [folds == fold for fold in np.unique(folds)] if np.ptp(folds) else []
+    held = [folds == fold for fold in np.setdiff1d(folds, NEVER_HELD)] if np.ptp(folds) else []
     tasks = (partial(_held_scores, sample, marked, machine, recipe) for marked in held)
     for marked, scores in zip(held, spread(tasks), strict=True):
         found[marked] = scores
@@ -67,9 +74,9 @@ def fold_scores(
 
 
 def _held_scores(sample: Sample, held: np.ndarray, machine: Machine, recipe: Recipe) -> np.ndarray:
-    experts = fit_experts(sample.take(np.flatnonzero(~held)), machine, recipe)
-    rows = sample.take(np.flatnonzero(held))
-    return np.dstack([expert.scores(rows) for expert in experts.values()])
+    others, rows = sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held))
+    experts = fit_experts(others, machine, recipe, expert_names(sample, recipe))
+    return np.dstack([expert.scores(rows) for expert in experts])
 
 
 def domain_fold_scores(

@@ -1,4 +1,4 @@
-// The n-grams' part of each text's scores: `ngrams`, `Vocabulary.entries` and `Linear.scores` in one.
+// The n-grams' part of each text's scores: `ngrams`, `Vocabulary.entries` and `Linear.terms` in one.
 // Waiting for memory would take most of the time, so each pass prefetches what the next one reads.
 #include <math.h>
 #include <stdint.h>

@@ -33,8 +33,8 @@ def _library() -> ctypes.CDLL | None:
 class Kernel:
     def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
         """Lays the model out as kernel.c describes, which checks no bounds itself."""
-        self.bias = linear.bias
         (slots, classes), count = linear.bias.shape, len(vocabulary)
+        self.classes = classes
         shared, private = linear.shared, linear.private
         feature, slot = np.divmod(private.keys.astype(np.int64).repeat(private.sizes), slots)
         # Even for a feature's shared weights, and odd for its private ones.
@@ -55,9 +55,9 @@ class Kernel:
         if beyond or len(rest[0]) <= CHARACTERS or len(linear.sharing) != slots:
             raise UserError("the model's weights are damaged: restore them, or train again")
 
-    def scores(self, texts: Iterable[str], slots: np.ndarray) -> np.ndarray:
-        """As `Linear.scores`, without an encoder."""
-        library, scores, first = _library(), np.zeros((len(slots), self.bias.shape[1]), "f"), 0
+    def ngram_scores(self, texts: Iterable[str], slots: np.ndarray) -> np.ndarray:
+        """As `Linear.ngram_scores`."""
+        library, scores, first = _library(), np.zeros((len(slots), self.classes), "f"), 0
         assert library
         for batch in batches(texts):
             codes, part = code_points(batch)[0], slice(first, first + len(batch))
@@ -70,7 +70,7 @@ class Kernel:
             addresses = (a.ctypes for a in (*self.arrays, *given, *scratch, scores[part]))
             library.score(*addresses, *map(ctypes.c_int64, scores[part].shape))
             first = part.stop
-        return scores + self.bias[slots].astype(float)
+        return scores
 
 
 def _structs(*fields: np.ndarray) -> np.ndarray:

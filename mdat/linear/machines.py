@@ -15,30 +15,30 @@ import numpy as np
 from scipy import sparse
 
 from mdat.linear.jobs import spread
-from mdat.linear.sample import NGRAMS, Expert, Sample, product, renumber, with_values
-from mdat.linear.solver_settings import Fitting, Machine
+from mdat.linear.sample import (
+    NGRAMS,
+    Expert,
+    Sample,
+    grouped,
+    indicator,
+    product,
+    renumber,
+    with_values,
+)
+from mdat.linear.settings import Machine
 from mdat.report import baseline
 
+FEW_ROWS = 200  # up to this many, a plain machine is solved from the rows' products,
+KERNEL_STEPS = 12  # in this many steps
+FEW_CLASSES = 20  # up to this many, a plain machine sees every row
+RIVALS_PER_ROW = 4  # a class is trained against this many others for each of its rows,
+RIVALS = 200  # and with few classes, this many more
+ALL_RIVALS = 15_000  # with many, a telling machine has at least its share of these
+ENTRIES_A_CALL = 200_000  # classes' problems are joined until they have about this many
+RATIO_SMOOTHING, RATIO_FLOOR = 2, 0.1  # added to a log-count ratio's counts, and to the ratio
 # LIBLINEAR has one random generator for a process, whose threads may be joblib's or Dask's.
 ONE_AT_A_TIME = threading.Lock()
-USUAL = Fitting()
 Solved = tuple[sparse.csr_array, np.ndarray]  # (classes, n-grams) weights, and the biases
-
-
-class Solver(NamedTuple):
-    machine: Machine
-    fitting: Fitting
-    seed: int
-
-    def fit(
-        self, x: sparse.csr_array, labels: np.ndarray, weights: np.ndarray, intercept: bool = True
-    ) -> Any:
-        from sklearn.svm import LinearSVC  # only now, so that a wrong flag is refused at once
-
-        limits = {"tol": self.fitting.tolerance, "max_iter": self.fitting.iterations}
-        svm = LinearSVC(C=self.machine.cost, dual=True, fit_intercept=intercept, **limits)
-        with ONE_AT_A_TIME, quietly():
-            return svm.set_params(random_state=self.seed).fit(x, labels, weights)
 
 
 class Contests(NamedTuple):
@@ -48,36 +48,37 @@ class Contests(NamedTuple):
     sizes: np.ndarray  # the rows of each problem
     own: np.ndarray  # whether a row is of its problem's class
     weights: np.ndarray
-    even: np.ndarray  # the weights that make all classes equal
+    even: np.ndarray  # the weights that make up for the classes' sizes
 
 
-def support_vectors(
-    sample: Sample, bayes: Expert, machine: Machine, seed: int, fitting: Fitting = USUAL
-) -> Expert:
+def support_vectors(sample: Sample, bayes: Expert, machine: Machine, seed: int) -> Expert:
     """A machine for each class, with all classes of equal weight.
 
     Features are scaled by the class's log-count ratios (Wang and Manning 2012), to the machine's
     power. Of many other classes' rows, it sees those that `bayes` comes nearest to mistaking.
     """
-    x, labels, sizes = sample.ngrams, sample.labels, sample.sizes()
-    present, bias = np.flatnonzero(sizes), np.where(sizes > 0, 1.0, -1.0)
-    if len(present) < 2 or not x.nnz:
+    x, own, sizes = sample.ngrams, indicator(sample.labels, sample.classes), sample.sizes()
+    present, bias = np.flatnonzero((sizes > 0) & ~own.all(0)), np.where(sizes > 0, 1.0, -1.0)
+    if not len(present) or not x.nnz:
         return Expert.zero(sample).with_bias(bias)
-    even = sample.weights / sizes[labels] * sizes.sum() / len(present)
-    trained, solver = present[1:] if len(present) == 2 else present, Solver(machine, fitting, seed)
-    if not machine.telling and len(sample) <= fitting.few_rows:
-        weights, bias[trained] = _by_kernel(x, labels[:, None] == trained, even, solver)
-    elif not machine.telling and len(present) <= fitting.few_classes:
-        weights, bias[trained] = _on_all_rows(x, labels, even, solver)
+    even, mirrored = sample.weights, len(present) == 2 and not sample.several
+    if not sample.several:
+        even = even / sizes[sample.labels] * sizes.sum() / len(present)
+    trained = present[1:] if mirrored else present
+    if not machine.telling and len(sample) <= FEW_ROWS:
+        weights, bias[trained] = _by_kernel(x, own[:, trained], even, machine.cost)
+    elif not machine.telling and len(present) <= FEW_CLASSES and not sample.several:
+        weights, bias[trained] = _on_all_rows(x, sample.labels, even, machine.cost, seed)
     else:
-        solve = partial(_side_by_side, holders=_holders(x, sample.weights), solver=solver)
-        contests = _contests(sample, bayes, trained, even, solver)
-        parts, biases = zip(*spread(partial(solve, each) for each in contests), strict=True)
+        contests = _contests(sample, own, bayes, trained, even, machine)
+        given = _holders(x, sample.weights), machine, seed
+        solved = spread(partial(_side_by_side, each, *given) for each in contests)
+        parts, biases = zip(*solved, strict=True)
         weights, bias[trained] = sparse.vstack(parts, "csr"), np.concatenate(biases)
 
     values, indices, counts = weights.data, weights.indices, np.zeros(sample.classes + 1, np.int32)
     counts[present + 1] = np.diff(weights.indptr)
-    if len(present) == 2:  # the first class's machine is the second's, negated
+    if mirrored:  # the first class's machine is the second's, negated
         values, indices = np.append(-values, values), np.tile(indices, 2)
         bias[present[0]] = -bias[present[1]]
     parts = values.astype(np.float32), indices, counts.cumsum(dtype=np.int32)
@@ -85,7 +86,22 @@ def support_vectors(
     return Expert.of(sample, {NGRAMS: ngrams}, bias)
 
 
-def _by_kernel(x: sparse.csr_array, own: np.ndarray, even: np.ndarray, solver: Solver) -> Solved:
+def _liblinear(
+    x: sparse.csr_array,
+    y: np.ndarray,
+    weights: np.ndarray,
+    cost: float,
+    seed: int,
+    bias: bool = True,
+) -> Any:
+    from sklearn.svm import LinearSVC  # only now, so that a wrong flag is refused at once
+
+    svm = LinearSVC(C=cost, dual=True, fit_intercept=bias, tol=0.1, max_iter=100, random_state=seed)
+    with ONE_AT_A_TIME, quietly():
+        return svm.fit(x, y, weights)
+
+
+def _by_kernel(x: sparse.csr_array, own: np.ndarray, even: np.ndarray, cost: float) -> Solved:
     """For few rows. The classes' duals share a matrix, which ADMM inverts once for all of them.
 
     With y = 1 for the class and -1 for the rest, each minimises b'(K + 1 + D)b / 2 - y'b, where
@@ -93,11 +109,11 @@ def _by_kernel(x: sparse.csr_array, own: np.ndarray, even: np.ndarray, solver: S
     """
     kernel, signs = product(x, x).astype(float), np.where(own, 1.0, -1.0)
     square = kernel.trace() / len(kernel) or 1  # as in `_on_all_rows`
-    slack = 1 / (2 * solver.machine.cost * even)
+    slack = 1 / (2 * cost * even)
     stiffness = 1 + slack  # ADMM's rho: the diagonal of K + D, about
     inverse = np.linalg.inv(kernel / square + 1 + np.diag(slack + stiffness))
     start, step, point = inverse @ signs, inverse * stiffness, np.zeros(own.shape)
-    for _ in range(solver.fitting.kernel_steps):
+    for _ in range(KERNEL_STEPS):
         allowed = signs * np.maximum(signs * point, 0)
         point += 1.6 * (start + step @ (2 * allowed - point) - allowed)  # over-relaxed
     duals = signs * np.maximum(signs * point, 0)
@@ -106,52 +122,61 @@ def _by_kernel(x: sparse.csr_array, own: np.ndarray, even: np.ndarray, solver: S
 
 
 def _on_all_rows(
-    x: sparse.csr_array, labels: np.ndarray, even: np.ndarray, solver: Solver
+    x: sparse.csr_array, labels: np.ndarray, even: np.ndarray, cost: float, seed: int
 ) -> Solved:
     """Every class has the same rows and features, so one call does them all."""
     values = x.data.astype(float)
     length = np.sqrt(values @ values / len(labels)) or 1  # so that C means the same everywhere
     values /= length
-    svm = solver.fit(with_values(x, values), labels, even)
+    svm = _liblinear(with_values(x, values), labels, even, cost, seed)
     return _sparse(svm.coef_ / length), svm.intercept_
 
 
 def _contests(
-    sample: Sample, bayes: Expert, classes: np.ndarray, even: np.ndarray, solver: Solver
+    sample: Sample,
+    own: np.ndarray,
+    bayes: Expert,
+    classes: np.ndarray,
+    even: np.ndarray,
+    machine: Machine,
 ) -> Iterator[Contests]:
     """For each class, its own rows and the others that look most like it; a few at a time."""
-    x, labels, rows = sample.ngrams, sample.labels, np.arange(len(sample))
-    machine, fitting = solver.machine, solver.fitting
+    x, count = sample.ngrams, len(sample)
     if len(classes) == 1:
-        yield Contests(x, np.array([len(rows)]), labels == classes[0], sample.weights, even)
+        yield Contests(x, np.array([count]), own[:, classes[0]], sample.weights, even)
         return
-    scores, sizes = bayes.scores(sample), np.bincount(labels)[classes]
-    if len(classes) <= fitting.few_classes:
-        level, rivals = scores[rows, labels], fitting.rivals_per_row * sizes + fitting.rivals
-    else:  # a small class scores its own rows far too high for that to be their level
-        share = min(fitting.all_rivals // len(classes), fitting.rivals) if machine.telling else 0
-        level = scores.sum(1) / len(classes)
-        rivals = np.maximum(fitting.rivals_per_row * sizes, max(share, machine.rivals))
+    scores, sizes = bayes.scores(sample), own.sum(0)[classes]
+    # With many classes, a small one scores its own rows far too high for that to be their level.
+    level, rivals = scores.sum(1) / len(classes), RIVALS_PER_ROW * sizes
+    if sample.several:
+        rivals = rivals + RIVALS if len(classes) > FEW_CLASSES else count
+    elif len(classes) <= FEW_CLASSES:
+        level, rivals = scores[own], rivals + RIVALS
+    else:
+        share = min(ALL_RIVALS // len(classes), RIVALS) if machine.telling else 0
+        rivals = np.maximum(rivals, max(share, machine.rivals))
     unlike = np.subtract(level, scores.T, order="C")
-    unlike[labels, rows] = -np.inf
+    unlike[own.T] = -np.inf
     del scores
-    sizes = (sizes + rivals).clip(max=len(rows))
-    calls = sizes.cumsum() * x.nnz // len(rows) // fitting.entries_a_call
-    for call in np.unique(calls):
-        some, counts = classes[calls == call], sizes[calls == call]
+    sizes = (sizes + rivals).clip(max=count)
+    for _, call in grouped(sizes.cumsum() * x.nnz // count // ENTRIES_A_CALL):
+        some, counts = classes[call], sizes[call]
         nearest = (np.argpartition(unlike[c], n - 1)[:n] for c, n in zip(some, counts, strict=True))
         taken = np.concatenate([np.sort(each) for each in nearest])
-        own = labels[taken] == some.repeat(counts)
-        yield Contests(x[taken], counts, own, sample.weights[taken], even[taken])
+        inside = own[taken, some.repeat(counts)]
+        weights = even[taken]
+        if sample.several:  # halfway to a balance of each label's rows and the rest
+            odds = (count / own[:, some].sum(0) - 1).repeat(counts)
+            weights = weights * np.where(inside, odds, 1) ** 0.5
+        yield Contests(x[taken], counts, inside, sample.weights[taken], weights)
 
 
-def _side_by_side(contests: Contests, holders: np.ndarray, solver: Solver) -> Solved:
+def _side_by_side(contests: Contests, holders: np.ndarray, machine: Machine, seed: int) -> Solved:
     """As one problem, in which each class has columns of its own, and one for its bias.
 
     `holders` is the weight of all the rows that hold each n-gram.
     """
-    x, ngrams, starts = _apart(contests.x, contests.sizes)
-    count, machine, fitting = len(contests.sizes), solver.machine, solver.fitting
+    (x, ngrams, starts), count = _apart(contests.x, contests.sizes), len(contests.sizes)
 
     def totals(values: np.ndarray) -> np.ndarray:
         """For each problem. One that has no columns gets any number."""
@@ -161,8 +186,9 @@ def _side_by_side(contests: Contests, holders: np.ndarray, solver: Solver) -> So
     if machine.telling:
         inside = _holders(x[contests.own], contests.weights[contests.own])
         share = (totals(inside) / holders.sum()).clip(1e-6, 1 - 1e-6).repeat(widths)
-        ratios = _log_count_ratios(inside, holders[ngrams], share, fitting.ratio_smoothing)
-        scales = (ratios + fitting.ratio_floor) ** machine.telling
+        outside = (holders[ngrams] - inside).clip(min=0) / (1 - share)
+        ratios = np.log((inside / share + RATIO_SMOOTHING) / (outside + RATIO_SMOOTHING))
+        scales = (np.abs(ratios) + RATIO_FLOOR) ** machine.telling
     squares = with_values(x, x.data**2).T @ np.ones(x.shape[0], np.float32) * scales**2
     lengths = np.sqrt(totals(squares) / contests.sizes).clip(min=1e-9)  # as in `_on_all_rows`
     scales = scales / lengths.repeat(widths)
@@ -170,12 +196,12 @@ def _side_by_side(contests: Contests, holders: np.ndarray, solver: Solver) -> So
     values *= x.data
     x = with_values(x, values)
     if count == 1:  # which may be large, and LIBLINEAR's own bias needs no copy
-        svm = solver.fit(x, contests.own, contests.even)
+        svm = _liblinear(x, contests.own, contests.even, machine.cost, seed)
         found, bias = svm.coef_[0], svm.intercept_
     else:
         ones = sparse.eye_array(count, format="csr")[np.arange(count).repeat(contests.sizes)]
         x = sparse.hstack([x, ones], "csr")
-        svm = solver.fit(x, contests.own, contests.even, intercept=False)
+        svm = _liblinear(x, contests.own, contests.even, machine.cost, seed, bias=False)
         found, bias = np.split(svm.coef_[0], [len(ngrams)])
     used = np.flatnonzero(found != 0)
     starts = np.searchsorted(used, starts).astype(np.int32)
@@ -202,14 +228,6 @@ def _apart(
 def _holders(x: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
     """For each column, the weight of the rows that hold it."""
     return with_values(x, np.ones_like(x.data)).T @ weights.astype(np.float32)
-
-
-def _log_count_ratios(
-    inside: np.ndarray, everyone: np.ndarray, share: np.ndarray, smoothing: float
-) -> np.ndarray:
-    """How far each feature's rate in a class is from its rate outside it, without the sign."""
-    outside = (everyone - inside).clip(min=0)
-    return np.abs(np.log((inside / share + smoothing) / (outside / (1 - share) + smoothing)))
 
 
 def _sparse(weights: np.ndarray) -> sparse.csr_array:

@@ -6,24 +6,23 @@ from scipy import sparse
 from mdat.linear.blended import Blended
 from mdat.linear.calibration import NEVER, UNCALIBRATED, Calibration
 from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
-from mdat.linear.scorer import Linear
-from mdat.linear.settings import DEFAULT
-from mdat.linear.weights import SparseWeights
+from mdat.linear.scorer import Linear, SparseWeights
+from mdat.linear.settings import Recipe
+
+SMALLEST = 0.01  # weight that is kept; it moves the odds by 1% at most
 
 
-def compact(
-    blended: Blended, sample: Sample, most: int, smallest: float = DEFAULT.fitting.smallest_weight
-) -> Linear:
-    """Keeps the `most` weights that move the scores most: the large ones, of common n-grams."""
-    slots, parts = len(blended.private), []
+def compact(blended: Blended, sample: Sample, recipe: Recipe) -> Linear:
+    """Keeps the weights that move the scores most: the large ones, of common n-grams."""
+    slots, parts, most = len(blended.private), [], recipe.weights
     experts = [expert.ngrams for expert in (blended.shared, *blended.private[1:])]
-    if sample.classes == 2:  # only the difference matters
+    if sample.classes == 2 and not sample.several:  # only the difference matters
         experts = [sparse.csr_array(np.array([[0, 0], [-1, 1]], "f")) @ each for each in experts]
-    sizes, least = [np.abs(each.data) for each in experts], smallest
-    if sum(np.count_nonzero(size >= smallest) for size in sizes) > most:
-        use = sample.some(DEFAULT.fitting).ngrams.power(2).sum(0) ** 0.25
+    sizes, least = [np.abs(each.data) for each in experts], SMALLEST
+    if sum(np.count_nonzero(size >= SMALLEST) for size in sizes) > most:
+        use = sample.some(recipe).ngrams.power(2).sum(0) ** 0.25
         for size, each in zip(sizes, experts, strict=True):
-            size[size < smallest] = 0
+            size[size < SMALLEST] = 0
             size *= use.take(each.indices)
         every = np.concatenate(sizes)
         every.partition(-most - 1)

@@ -9,12 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from mdat.linear.jobs import spread
-from mdat.linear.solver_settings import Fitting
+from mdat.linear.settings import Recipe
+from mdat.table.splits import strata
 
 NGRAMS, ENCODED = "ngrams", "encoded"
 DENSE = 1 << 24  # the most values that are made dense at once
 BOTH_HOLD = 1 / 300  # a feature is multiplied as dense if this share of the pairs both hold it
 PIECE = 15_000  # the most texts that one task reads
+PART_CLASS = 20  # a part has at least this many rows of each class, or all of them
 Blocks = dict[str, Any]  # NGRAMS, a sparse matrix; and with an encoder ENCODED, a dense one
 
 
@@ -46,7 +48,7 @@ class Sample:
     """Rows to learn from."""
 
     features: Blocks  # each (rows, features)
-    labels: np.ndarray
+    labels: np.ndarray  # (rows,) class numbers; with several labels a row, (rows, classes) bool
     slots: np.ndarray
     weights: np.ndarray
     shape: tuple[int, int]  # how many slots and classes there are
@@ -62,14 +64,25 @@ class Sample:
     def classes(self) -> int:
         return self.shape[1]
 
+    @property
+    def several(self) -> bool:
+        return self.labels.ndim == 2
+
+    @property
+    def strata(self) -> np.ndarray:
+        """One class for each row, to spread evenly over folds and parts."""
+        return strata(self.labels) if self.several else self.labels
+
+    def members(self) -> tuple[np.ndarray, ...]:
+        """The row and the class of every label."""
+        return self.labels.nonzero() if self.several else (np.arange(len(self)), self.labels)
+
     def take(self, rows: np.ndarray) -> "Sample":
         features = {name: block[rows] for name, block in self.features.items()}
         return Sample(features, self.labels[rows], self.slots[rows], self.weights[rows], self.shape)
 
     def by_slot(self) -> Iterator[tuple[int, np.ndarray]]:
-        order = np.argsort(self.slots, kind="stable")
-        slots, starts = np.unique(self.slots[order], return_index=True)
-        return zip(slots.tolist(), np.split(order, starts)[1:], strict=True)
+        return grouped(self.slots)
 
     def read(self) -> "Sample":
         """With the n-grams as a matrix, which all but `take` and the counts need."""
@@ -77,23 +90,22 @@ class Sample:
             return self
         return replace(self, features=self.features | {NGRAMS: self.ngrams.read()})
 
-    def parts(self, fitting: Fitting) -> Iterator["Sample"]:
+    def parts(self, recipe: Recipe) -> Iterator["Sample"]:
         """Many rows, dealt out class by class. A rare class is in every part."""
-        count = len(self) // fitting.part_rows
+        count = len(self) // recipe.part_rows
         if count < 2:
             yield self
             return
-        order = np.argsort(self.labels, kind="stable")
-        classes = np.split(order, np.unique(self.labels[order], return_index=True)[1][1:])
+        classes = [rows for _, rows in grouped(self.strata)]
         # How many parts each class is dealt out to, before it begins again.
-        hands = np.clip([len(rows) // fitting.part_class for rows in classes], 1, count)
+        hands = np.clip([len(rows) // PART_CLASS for rows in classes], 1, count)
         for part in range(count):
             dealt = (rows[part % n :: n] for rows, n in zip(classes, hands, strict=True))
             yield self.take(np.sort(np.concatenate([*dealt])))
 
-    def some(self, fitting: Fitting) -> "Sample":
+    def some(self, recipe: Recipe) -> "Sample":
         """These rows, read; or if they are many, one of their parts."""
-        return next(self.parts(fitting)).read()
+        return next(self.parts(recipe)).read()
 
     def narrow(self) -> tuple["Sample", np.ndarray]:
         """These rows with only the n-grams that they hold, and those n-grams' numbers."""
@@ -104,19 +116,21 @@ class Sample:
 
     def sizes(self) -> np.ndarray:
         """The weight of each class's rows."""
-        return np.bincount(self.labels, self.weights, self.classes)
+        rows, classes = self.members()
+        return np.bincount(classes, self.weights[rows], self.classes)
 
-    def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def counts(self, among: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(slots, classes): the same, for each domain."""
-        cells = (self.slots * self.classes + self.labels)[rows]
-        return np.bincount(cells, self.weights[rows], math.prod(self.shape)).reshape(self.shape)
+        some = replace(self, features={}).take(np.arange(len(self))[among])
+        rows, classes = some.members()
+        cells = some.slots[rows] * self.classes + classes
+        return np.bincount(cells, some.weights[rows], math.prod(self.shape)).reshape(self.shape)
 
-    def totals(self, values: sparse.csr_array | np.ndarray) -> sparse.csr_array:
+    def totals(self, values: Any) -> Any:
         """(classes, features): the weighted sum of each class's rows of `values`."""
-        order = np.argsort(self.labels, kind="stable").astype(np.int32)
-        starts = np.searchsorted(self.labels[order], np.arange(self.classes + 1)).astype(np.int32)
-        parts = self.weights[order].astype(np.float32), order, starts
-        return sparse.csr_array(parts, (self.classes, len(self))) @ values
+        rows, classes = (each.astype(np.int32) for each in self.members())
+        weights = self.weights[rows].astype(np.float32)
+        return sparse.csr_array((weights, (classes, rows)), (self.classes, len(self))) @ values
 
     def holders(self) -> sparse.csr_array:
         """(classes, n-grams): the weight of the class's rows that hold the n-gram."""
@@ -184,14 +198,24 @@ def product(x: sparse.csr_array, weights: sparse.csr_array) -> np.ndarray:
     dense = weights[common].toarray()
     weights.data[is_common.repeat(np.diff(weights.indptr))] = 0
     weights.eliminate_zeros()
-    found, step = (
-        np.empty((height, classes), np.float32),
-        DENSE // 16 // (classes + len(common)) + 1,
-    )
+    found = np.empty((height, classes), np.float32)
+    step = DENSE // 16 // (classes + len(common)) + 1
     for start in range(0, height, step):
         part = x[start : start + step]
         found[start : start + step] = part[:, common].toarray() @ dense + (part @ weights).toarray()
     return found
+
+
+def indicator(labels: np.ndarray, classes: int) -> np.ndarray:
+    """(rows, classes): whether each row has each label."""
+    return labels if labels.ndim == 2 else labels[:, None] == np.arange(classes)
+
+
+def grouped(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each different number, and its places."""
+    order = np.argsort(numbers, kind="stable")
+    different, starts = np.unique(numbers[order], return_index=True)
+    return zip(different.tolist(), np.split(order, starts)[1:], strict=True)
 
 
 def renumber(numbers: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:

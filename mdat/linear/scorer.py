@@ -9,15 +9,50 @@ before calibration.
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from mdat.linear.calibration import NEVER, factors
 from mdat.linear.features import Entries
-from mdat.linear.weights import Product, Runs, SparseWeights
 
 TABLES = "shared", "private"
+CELLS = 1 << 19  # features times classes that are added up at once
+
+
+@dataclass(frozen=True)
+class SparseWeights:
+    """Sparse weights: key i has the next `sizes[i]` items of `classes` and of `values`."""
+
+    keys: np.ndarray  # sorted
+    sizes: np.ndarray
+    classes: np.ndarray
+    values: np.ndarray
+
+    @staticmethod
+    def of(keys: np.ndarray, classes: np.ndarray, values: np.ndarray) -> "SparseWeights":
+        """From one key, class and value for each weight, in the narrowest types that hold them."""
+        order = np.lexsort((classes, keys))
+        parts = *np.unique(keys, return_counts=True), classes[order]
+        keys, sizes, classes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in parts)
+        return SparseWeights(keys, sizes, classes, values[order].astype(np.float16))
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @cached_property
+    def index(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.keys.astype(np.int64), self.sizes.cumsum(dtype=np.int64)
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each weight of each of `keys`: that key's place in `keys`, the class, the value."""
+        known, ends = self.index
+        if not len(known):
+            return np.zeros(0, np.int64), self.classes, self.values
+        places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+        sizes = (self.sizes[places] * (known[places] == keys)).astype(np.int64)
+        owners = np.arange(len(keys), dtype=np.int64).repeat(sizes)
+        items = np.arange(len(owners), dtype=np.int64) + (ends[places] - sizes.cumsum())[owners]
+        return owners, self.classes[items], self.values[items]
 
 
 @dataclass(frozen=True)
@@ -30,17 +65,9 @@ class Linear:
     bias: np.ndarray  # (slots, classes)
     calibration: np.ndarray | None = None  # (slots, 2); format 2 has none
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
-
-    @cached_property
-    def _products(self) -> tuple[Product, Product]:
-        slots, classes = self.bias.shape
-        return Product(self.shared, 1, classes), Product(self.private, slots, classes)
-
     def arrays(self) -> dict[str, np.ndarray]:
         """By the names that a model folder gives them."""
-        found = self.__getstate__()
+        found = dict(vars(self))
         for name in TABLES:
             table = found.pop(name)
             found |= {f"{name}.{part}": array for part, array in table.__getstate__().items()}
@@ -69,20 +96,22 @@ class Linear:
             terms.append((owners, classes, values[owners] * weights))
         return terms
 
-    def scores(
-        self, entries: Entries, slots: np.ndarray, encoded: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(rows, classes). `encoded` is an encoder's (rows, dimension)."""
-        scores = self.bias[slots].astype(np.float64)
-        runs, (shared, private) = Runs.of(entries), self._products
-        scores += shared.times(runs, runs.features, slots * 0) * self.sharing[slots, None]
-        keys = runs.features * len(self.bias) + slots.repeat(runs.counts)[:, None]
-        scores += private.times(runs, keys, slots)
-        if encoded is None:
-            return scores
+    def ngram_scores(self, entries: Entries, slots: np.ndarray) -> np.ndarray:
+        """(rows, classes): the sums of the terms."""
+        count = self.bias.shape[1]
+        scores, step = np.zeros(entries.height * count), CELLS // count + 1
+        for start in range(0, len(entries.rows), step):
+            some = Entries(entries.height, *(each[start : start + step] for each in entries[1:]))
+            for owners, classes, amounts in self.terms(some, slots):
+                np.add.at(scores, (some.rows * count)[owners] + classes, amounts.astype(float))
+        return scores.reshape(-1, count)
+
+    def encoded_scores(self, encoded: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """(rows, classes), from an encoder's (rows, dimension)."""
+        scores = np.empty((len(slots), self.bias.shape[1]))
         for slot in np.unique(slots):
             weights = self.sharing[slot] * self.shared_encoded + self.private_encoded[slot]
-            scores[slots == slot] += encoded[slots == slot] @ weights.T
+            scores[slots == slot] = encoded[slots == slot] @ weights.T
         return scores
 
     def factors(self, scores: np.ndarray, slots: np.ndarray) -> np.ndarray:
@@ -92,6 +121,6 @@ class Linear:
         return factors(scores, self.calibration[slots])
 
 
-def probabilities(scores: np.ndarray) -> np.ndarray:
+def probabilities(scores: np.ndarray) -> np.ndarray:  # TEMPORARY
     odds = np.exp(scores - scores.max(1, keepdims=True))
     return (odds / odds.sum(1, keepdims=True)).astype(np.float32)

@@ -2,24 +2,18 @@
 
 from dataclasses import dataclass
 
-from mdat.linear.solver_settings import Fitting, Machine
-
 METRICS = "both", "accuracy", "macro-f1"
-SOLVER = "liblinear, dual coordinate descent"
 
 
 @dataclass(frozen=True)
-class Blending:
-    """Of the cross-validation, and the blend that is learned from it."""
+class Machine:
+    """A support vector machine's settings."""
 
-    large_table: int = 5000  # from this many rows, or from as many `cells`,
-    large_folds: int = 3  # more folds than these would add only time
-    small_domain: float = 20  # a domain with this many labelled rows gets half of its own blend
-    cells: int = 300_000  # rows times classes: a larger table's blend is learned from a sample
-    pull: float = 0.5  # of the weights towards their starting values; it matters on tiny tables
-    even: float = 0.2  # classes whose log shares are all this close need no tilt
-    tilts: int = 21  # that are tried, from 0 to 1
-    more_errors: float = 1.04  # the most that the metric "both" lets a tilt multiply them by
+    cost: float  # scikit-learn's C
+    # Each feature is scaled by how well it tells the class from the others (its log-count ratio,
+    # as in NBSVM), to this power. So 0 is a plain machine.
+    telling: float
+    rivals: int = 40  # the fewest rows of other classes that a class is trained against
 
 
 @dataclass(frozen=True)
@@ -89,16 +83,21 @@ class Recipe:
     idf_power: float = 0.5
     shared: Machine = Machine(cost=0.25, telling=1)
     private: Machine = Machine(cost=3, telling=0, rivals=20)
-    bayes: bool = True  # whether naive Bayes joins the blend
+    names: bool = True  # whether the classes' names count, where rows are few
+    prototypes: bool = False  # whether they join the blend; a fit that uses the names sets it
     smoothing: float = 0.02  # of naive Bayes
     encoder_cost: float = 10  # C of the logistic regression on an encoder's features
     self_training: float = 1.0  # the weight of what is learned from guessed labels
     weights: int = 1_000_000  # the most that a model keeps
-    fitting: Fitting = Fitting()
-    blending: Blending = Blending()
+    # With twice this many rows, experts are the mean of those fitted to parts of about this size,
+    # and the blend is learned from a sample of this size.
+    part_rows: int = 50_000
     adapting: Adapting = Adapting()
     hiding: Hiding = Hiding()
     updating: Updating = Updating()
+
+    pull = 0.5  # TEMPORARY
+    fitting = blending = property(lambda self: self)  # TEMPORARY
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:

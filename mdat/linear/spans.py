@@ -1,8 +1,10 @@
 """Where a text's n-grams stand in it, as the user wrote it. Needs only numpy."""
 
+import html
+import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +13,11 @@ from mdat.linear import hashing
 from mdat.linear.hashing import GAP, SHAPE_SHIFT
 from mdat.table.names import normalise
 
+# In HTML: what is never shown, or else an entity or a character.
+PIECES = re.compile(
+    r"""(<!--.*?-->|<(script|style)\b.*?</\2\s*>|<[a-z/!?](?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*>)|&#?\w+;?|.""",
+    re.I | re.S,
+)
 _compose = partial(unicodedata.normalize, "NFKC")
 
 
@@ -37,6 +44,19 @@ class Spans:
             return self.text[slice(*self.span(item))]
         words = self.first[item], self.last[item]
         return " ... ".join(self.text[self.starts[word] : self.ends[word]] for word in words)
+
+    def within(self, row: str) -> "Spans":
+        """The same n-grams in the `row` of HTML that shows `text`."""
+        if row == self.text:
+            return self
+        pieces = (found for found in PIECES.finditer(row) if not found[1])
+        shown = ((letter, each.span()) for each in pieces for letter in html.unescape(each[0]))
+        places = [(0, 0)]
+        for letter in self.text:  # a space may stand for a tag, and is no part of a word
+            met = (span for other, span in shown if other == letter != " ")
+            places.append(places[-1] if letter == " " else next(met, places[-1]))
+        starts, ends = np.transpose([*places, places[-1]])
+        return replace(self, text=row, starts=starts[self.starts + 1], ends=ends[self.ends])
 
 
 def spans(text: str, characters: bool = False) -> Spans:
