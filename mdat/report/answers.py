@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mdat.model.decision import right
-from mdat.report.measures import Estimate, confidence_bins, intervals, mentions, wilson
+from mdat.report.measures import Estimate, confidence_bins, mentions, wilson
 from mdat.table.table import Table
 
 THRESHOLDS = 0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
@@ -35,10 +35,6 @@ class Answers:
     @cached_property
     def domain(self) -> np.ndarray:
         return self.table.domain_of[self.rows]
-
-    @cached_property
-    def intervals(self) -> dict[str, Estimate]:
-        return intervals(self.truth, self.guess, self.domain)
 
     @cached_property
     def mistakes(self) -> np.ndarray:
@@ -76,11 +72,6 @@ class Answers:
         each = (bins == number for number in np.unique(bins))
         return [(100 * self.confidence[rows].mean(), *self._accuracy(rows)) for rows in each]
 
-    @property
-    def calibration_error(self) -> float:
-        gaps = [abs(sure - right.value) * rows for sure, right, rows in self.reliability()]
-        return sum(gaps) / len(self.rows)
-
     def thresholds(self, *more: float) -> list[tuple[float, Estimate, int]]:
         """The accuracy and the number of the rows that reach each threshold, if any do."""
         each = ((least, self.confidence >= least) for least in sorted({*THRESHOLDS, *more}))
@@ -91,7 +82,7 @@ class Answers:
         return wilson(self.right[rows].mean(), rows.sum()), rows.sum()
 
     def coverage(self) -> np.recarray:
-        """The percent of rows answered, the surest first, from 5%; and the percent of them right."""
+        """In percent: the rows answered, the surest first and from 5%, and those of them right."""
         order = np.argsort(-self.confidence, kind="stable")
         ends = 1 + np.flatnonzero(np.diff(self.confidence[order], append=-1))  # ties go together
         ends = np.unique(ends[np.searchsorted(ends, np.linspace(0.05, 1, POINTS) * len(order))])

@@ -2,11 +2,10 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 DESCRIPTION = "tf-idf words and characters into scikit-learn's LinearSVC"
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
@@ -27,16 +26,13 @@ def peer_predictions(
 
     The n-grams are counted once for all of them. A domain with no labels gets the pooled labels.
     """
-    from sklearn.feature_extraction.text import CountVectorizer
-
+    classes = len(np.unique(labels[train])) if labels.ndim == 1 else 1  # machines held at once
     counts = []
-    for analyzer, sizes in NGRAMS.items():
-        most = MAX_WEIGHTS // len(np.unique(labels[train]))
-        counter = CountVectorizer(analyzer=analyzer, ngram_range=sizes, max_features=most)
-        split = counter.build_analyzer()
-        if any(split(texts[row]) for row in train):  # its words have at least two letters
-            known = counter.fit_transform(texts[row] for row in train)
-            counts.append((known, counter.transform(texts[row] for row in test)))
+    for each in _counts([texts[row].lower() for row in np.append(train, test)]):
+        totals = np.asarray(each[: len(train)].sum(0)).ravel()
+        known = np.flatnonzero(totals)
+        each = each[:, np.sort(known[(-totals[known]).argsort()[: MAX_WEIGHTS // classes]])]
+        counts.append((each[: len(train)], each[len(train) :]))
 
     pooled = _predict(counts, labels[train])
     private = pooled.copy()
@@ -47,25 +43,40 @@ def peer_predictions(
     return dict(zip(names, [*pooled, *private], strict=True))
 
 
+def _counts(texts: list[str]) -> Iterator[Any]:
+    """Of each kind of n-gram. Those of characters stay inside a word, which is cut up only once."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    with suppress(ValueError):  # no text has a word of two letters
+        yield CountVectorizer(ngram_range=NGRAMS["word"]).fit_transform(texts)
+    words = CountVectorizer(analyzer=str.split)
+    pieces = CountVectorizer(analyzer="char_wb", ngram_range=NGRAMS["char_wb"])
+    yield words.fit_transform(texts) @ pieces.fit_transform(words.get_feature_names_out())
+
+
 def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
-    """(2, test rows): plain, then balanced. `counts` has each kind's training and test rows."""
+    """The test rows' labels: plain, then balanced. `counts` has each kind's rows of both sets."""
+    from scipy import sparse
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.svm import LinearSVC
 
     parts = []
     for known, new in counts:
-        if len(used := np.unique(known.indices)):
+        if len(used := np.flatnonzero(np.bincount(known.indices))):
             weighting = TfidfTransformer(sublinear_tf=True).fit(known[:, used])
             parts.append([weighting.transform(rows[:, used]) for rows in (known, new)])
-    classes, sizes = np.unique(labels, return_counts=True)
-    if len(classes) < 2 or not parts:
-        return np.full((2, counts[0][1].shape[0]), classes[sizes.argmax()])
-    known, new = (sparse.hstack(kinds, "csr") for kinds in zip(*parts, strict=True))
-    weights = [None] if sizes.max() <= EVEN * sizes.min() else [None, "balanced"]
-    with quietly():
+    x = [sparse.hstack(kinds, "csr") for kinds in zip(*parts, strict=True)]
+
+    def answer(y: np.ndarray) -> np.ndarray:
+        classes, sizes = np.unique(y, return_counts=True)
+        if len(classes) < 2 or not parts:
+            return np.full((2, new.shape[0]), classes[sizes.argmax()])
+        weights = [None] if sizes.max() <= EVEN * sizes.min() else [None, "balanced"]
         svms = (LinearSVC(C=COST, class_weight=weight, random_state=0) for weight in weights)
-        found = [svm.fit(known, labels).predict(new) for svm in svms]
-    return np.array([found[0], found[-1]])
+        return np.array([svm.fit(x[0], y).predict(x[1]) for svm in svms])[[0, -1]]
+
+    with quietly():  # with several labels a row, each is one against the rest
+        return answer(labels) if labels.ndim == 1 else np.stack([*map(answer, labels.T)], -1)
 
 
 def best_regression(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdat.errors import UserError
+from mdat.linear.drift import drift
 from mdat.model.model import Model
 from mdat.report.answers import Answers
 from mdat.report.flips import find_flips
@@ -55,7 +56,7 @@ class Batch:
         values |= {"least": self.min_confidence, "batches": []}
         for number in range(len(table.domains)):
             own = np.flatnonzero(table.domain_of == number)
-            drifts: list = []
+            drifts = drift(model, table.inputs(own), [given[row] for row in own])
             counts = guess[own].sum(0) if guess.ndim > 1 else np.bincount(guess[own], None, MOST)
             shares = 100 * counts[: len(model.labels)] / len(own)
             values["batches"].append((len(own), shares, 100 * confidence[own].mean(), drifts))

@@ -92,3 +92,8 @@ def intervals(truth: np.ndarray, guess: np.ndarray, domain: np.ndarray) -> dict[
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:
     return np.minimum(confidence * BINS, BINS - 1).astype(int)
+
+
+def miscalibration(confidence: np.ndarray, right: np.ndarray) -> float:
+    gaps = np.bincount(confidence_bins(confidence), confidence - right)
+    return round(float(100 * np.abs(gaps).sum() / max(len(right), 1)), 4)

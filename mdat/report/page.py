@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
 from mdat.align import printable
 from mdat.errors import UserError
-from mdat.linear.expectation import NEVER_SEEN
-from mdat.report import scores
-from mdat.report.measures import wilson
+from mdat.linear.expectation import NEVER_SEEN, TO_LABEL
+from mdat.report import measures, scores
 from mdat.storage import atomic_write
 
 REPORT = "report.html"
@@ -34,7 +33,7 @@ class Page:
     def with_quotes(self) -> "Page":
         return replace(self, quotes=True)
 
-    @property
+    @cached_property
     def html(self) -> str:
         files = _short_names({*self.values["table"].file_of})
         page = START + _template().render(self.values, quotes=self.quotes, files=files)
@@ -43,7 +42,8 @@ class Page:
     def _repr_html_(self) -> str:
         """In a frame, which keeps the page's style from the notebook."""
         page = self.html.replace("<title>", '<base href="about:srcdoc"><title>', 1)  # for the menu
-        return f'<iframe title="Report" width="100%" height="640" srcdoc="{html.escape(page)}"></iframe>'
+        size = 'width="100%" height="640"'
+        return f'<iframe title="Report" {size} srcdoc="{html.escape(page)}"></iframe>'
 
     def save(self, path: str | Path) -> None:
         check_report_file(path := Path(path).expanduser())
@@ -69,11 +69,10 @@ def check_report_file(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 
 def _short_names(files: set[str]) -> dict[str, str]:
     """With only the folders that tell the files apart, as the others may name the user."""
-    paths = {file: PurePath(file).parts for file in sorted(files)}
-    ends = {file: [parts[n:] for n in range(len(parts))] for file, parts in paths.items()}
+    paths = {file: PurePath(file).parts for file in sorted(files - {""})}
+    ends = {file: [PurePath(*own[n:]) for n in range(len(own))] for file, own in paths.items()}
     shared = Counter(end for each in ends.values() for end in each)
-    own = {file: [end for end in each if shared[end] == 1] for file, each in ends.items()}
-    return {file: PurePath(*(own[file] or [paths[file]])[-1]).as_posix() for file in paths}
+    return {file: min(each[::-1], key=shared.__getitem__).as_posix() for file, each in ends.items()}
 
 
 def _percent(value: float, style: str = "{:.1f}%") -> str:
@@ -86,9 +85,9 @@ def _counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _floor(values: Iterable[float]) -> int:
+def _floor(values: Iterable[float], *more: float) -> int:
     """Where an axis that ends at 100 starts, so that its fifths are round numbers."""
-    lowest = min((value for value in values if value >= 0), default=0)
+    lowest = min((value for value in (*values, *more) if value >= 0), default=0)
     return next(start for start in (95, 90, 80, 75, 50, 25, 0) if start <= lowest)
 
 
@@ -96,12 +95,11 @@ def _floor(values: Iterable[float]) -> int:
 def _template() -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    rules: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
-    loader = PackageLoader("mdat.report")
-    found = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, **rules)
+    found = Environment(loader=PackageLoader("mdat.report"), autoescape=True)
+    found.trim_blocks, found.lstrip_blocks, found.undefined = True, True, StrictUndefined
     found.filters.update(percent=_percent, points=lambda value: _percent(value, "{:+.1f}"))
     found.filters.update(counted=_counted, thousands="{:,}".format, floor=_floor, shell=shlex.quote)
-    found.globals.update(scores=scores, wilson=wilson, NEVER_SEEN=NEVER_SEEN, TO_LABEL=100)
+    found.globals.update(scores=scores, measures=measures, NEVER_SEEN=NEVER_SEEN, TO_LABEL=TO_LABEL)
     return found.get_template("page.html")
 
 

@@ -7,15 +7,8 @@ import numpy as np
 
 from mdat.align import align
 from mdat.model.decision import right
-from mdat.report.measures import (
-    DRAWS,
-    SCORES,
-    Estimate,
-    confidence_bins,
-    distinct_rows,
-    scorer,
-    widened,
-)
+from mdat.report import measures
+from mdat.report.measures import SCORES, distinct_rows, scorer, widened
 
 FEW_ROWS = 50
 ONE_LABEL = {"accuracy": "accuracy", "macro_f1": "macro-F1"}  # each score's name for people
@@ -23,7 +16,7 @@ SEVERAL = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "exact ma
 BASELINE = {score: f"baseline_{score}" for score in SCORES} | {"accuracy": "baseline"}
 
 
-class Lead(Estimate):
+class Lead(measures.Estimate):
     """One model's score less another's, in points."""
 
     @property
@@ -74,7 +67,7 @@ def paired_lead(
         return (score(np.append(kept, swapped)) - score(np.append(swapped, kept))).mean(1)
 
     random, values = np.random.RandomState(0), lead(0 * counts)
-    by_chance = [lead(random.binomial(counts, 0.5)) for _ in range(DRAWS)]
+    by_chance = [lead(random.binomial(counts, 0.5)) for _ in range(measures.DRAWS)]
     reach = np.percentile(np.abs(by_chance), 95, axis=0, method="higher")
     leads = np.clip([values, values - reach, values + reach], -100, 100).round(4).tolist()
     return dict(zip(SCORES[: truth.ndim + 1], map(Lead, *leads), strict=False))
@@ -85,13 +78,10 @@ def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
 
     With several labels a row, it is that of all probabilities from 0.1: the rest are easy noes.
     """
-    if truth.ndim > 1:
-        likely = probabilities >= 0.1
-        confidence, hit = probabilities[likely], truth[:, : likely.shape[1]][likely]
-    else:
-        confidence, hit = probabilities.max(1), probabilities.argmax(1) == truth
-    gaps = np.bincount(confidence_bins(confidence), confidence - hit)
-    return round(float(100 * np.abs(gaps).sum() / max(len(hit), 1)), 4)
+    if truth.ndim == 1:
+        return measures.miscalibration(probabilities.max(1), probabilities.argmax(1) == truth)
+    likely = probabilities >= 0.1
+    return measures.miscalibration(probabilities[likely], truth[:, : likely.shape[1]][likely])
 
 
 def against_commonest(known: np.ndarray, truth: np.ndarray, guess: np.ndarray) -> str | None:
@@ -138,10 +128,8 @@ def measure(
     if probabilities is not None:
         results["calibration_error"] = calibration_error(truth, probabilities)
     if peers:
-        against = {
-            name: paired_lead(truth, guess, peers[name], domains) for name in {*best.values()}
-        }
-        leads = {score: against[name][score]._asdict() for score, name in best.items()}
+        gaps = {name: paired_lead(truth, guess, peers[name], domains) for name in {*best.values()}}
+        leads = {score: gaps[name][score]._asdict() for score, name in best.items()}
         results |= {"baselines": each, "best_baselines": best, "leads": leads}
     return results
 
@@ -156,11 +144,10 @@ def table(results: dict[str, Any], names: Sequence[str]) -> str:
     if len(results["domains"]) > 1:
         rows.append(("average", results | {"accuracy": results["average"], "rows": ""}))
         rows.append(("all rows", results["all_rows"]))
-    shown = dict(titles(results))
-    for place, (score, title) in enumerate(
-        titles(results).items() if "baseline" in results else ()
-    ):
-        shown[BASELINE[score]] = f"its {title}" if place else "baseline"
+    (chief, _), *others = (ours := titles(results)).items()
+    theirs = {BASELINE[chief]: "baseline"} | {BASELINE[s]: f"its {title}" for s, title in others}
+    columns = {"before": "before"} | ours | theirs
+    shown = {score: title for score, title in columns.items() if any(score in r for _, r in rows)}
     lines = [
         [name, str(own["rows"]), *(f"{own[score]:.2f}" if score in own else "-" for score in shown)]
         for name, own in rows

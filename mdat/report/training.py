@@ -30,16 +30,16 @@ def training_page(run: "Evaluation", folder: str | PurePath = "model") -> Page:
     if run.split is None:
         return Page(values)
 
-    def answers(rows: np.ndarray, probabilities: np.ndarray) -> Answers:
-        guess, confidence = decision.decide(probabilities), decision.confidence(probabilities)
-        return Answers(table, rows, decision.targets(table, rows), guess, confidence)
+    def answers(rows: np.ndarray, shares: np.ndarray, guess: np.ndarray) -> Answers:
+        truth = decision.targets(table, rows)
+        return Answers(table, rows, truth, guess, decision.confidence(shares))
 
     different = merge_copies(table, table.labelled(np.arange(len(table)))).rows  # no copy counts
-    values["scored"] = values["held"] = answers(run.rows, run.probabilities)
-    if run.opinions:
-        rows, probabilities = run.opinions()
+    values["scored"] = values["held"] = answers(run.rows, run.probabilities, run.guesses)
+    if run.opinions and not table.rounds:
+        rows, shares = run.opinions()
         kept = np.isin(rows, different) | np.isin(rows, run.rows)
-        values["held"] = answers(rows[kept], probabilities[kept])
+        values["held"] = answers(rows[kept], shares[kept], decision.decide(shares[kept]))
     if len(table.domains) > 1 and not decision.several:
         columns = table.inputs(labelled), table.label_of[labelled], table.domain_of[labelled]
         values["flips"] = flips = find_flips(*columns)
@@ -91,6 +91,7 @@ def review(outcome: Any, out: Any, suspects: Any) -> None:
         split=outcome.results["split"],
         rows=outcome.scored,
         probabilities=trained.probabilities,
+        guesses=trained.probabilities.argmax(1),
         learned=trained.rows,
         refitted=trained.run.get("refitted"),
         results=outcome.results,
