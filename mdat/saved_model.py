@@ -3,15 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mdat.errors import UserError, out_of_memory
 from mdat.model.folder import MANIFEST, read_folder, require_model
 from mdat.model.model import Model
 from mdat.table.names import strict_canonical
-
-if TYPE_CHECKING:
-    import torch
 
 BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
     "linear": "mdat.linear.backend:LinearBackend",
@@ -21,7 +18,7 @@ BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
 }
 
 
-def load_model(folder: str | Path, device: "str | torch.device" = "cpu") -> Model:
+def load_model(folder: str | Path, device: Any = "cpu") -> Model:
     """The model that was saved in `folder`. `device` is for an encoder, or a script's network."""
     folder = Path(folder).expanduser()
     while True:
@@ -39,7 +36,7 @@ def _version(folder: Path) -> tuple[int, int]:
     return found.st_ino, found.st_mtime_ns
 
 
-def _load(folder: Path, device: "str | torch.device") -> Model:
+def _load(folder: Path, device: Any) -> Model:
     try:
         stored = read_folder(folder, device)
         stored = replace(stored, manifest=_with_kind(stored.manifest))

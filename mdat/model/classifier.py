@@ -1,7 +1,9 @@
 """The default model as a scikit-learn estimator (docs/python.md)."""
 
+import logging
 import warnings
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,90 +12,101 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from mdat.errors import UserError
-from mdat.linear.fit import LinearLearner
 from mdat.linear.jobs import workers
 from mdat.linear.settings import DEFAULT, Recipe
-from mdat.model.learner import Context, Learner
-from mdat.model.loaded import ModelMethods
+from mdat.model.evaluation import Design, Evaluation, evaluate, weakness
+from mdat.model.learner import Context, Learner, encoder_for, learner_for
+from mdat.model.loaded import FORM, ModelMethods, advised, value_errors
 from mdat.model.model import Model, Training
-from mdat.report.scores import against_commonest
 from mdat.table.columns import Layout
-from mdat.table.frame_checks import warn_of_table
-from mdat.table.frames import read_rows, training_rows
+from mdat.table.frames import label_form, table_from
 from mdat.table.names import Value
+from mdat.table.reading import split_table
 from mdat.table.table import Table
 
+LOG = logging.getLogger("mdat")
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
-    """Shared and per-domain weights for text: the model that `train.py` trains.
+    """Shared and per-domain weights for text: the model that `train.py` trains."""
 
-    metric: what to aim at where classes are uneven: "accuracy", "macro-f1" or "both".
-    encoder: a frozen sentence encoder to add, as a hub name or a folder. It runs on `device`.
-    fine_tune: let that encoder learn too (docs/encoders.md).
-    self_training: the weight of what unlabelled rows teach; 0 for none.
-    max_ngrams: the most n-grams that the model knows.
-    text_column, domain_column: their names in a frame, if those are unusual; "" for no domain.
-    random_state: of the folds and the solver. `train.py` has 0 too.
-    unlabelled: a label that means none, such as scikit-learn's -1.
-    n_jobs: processes to fit on, as in scikit-learn. The model is the same for any number.
-    """
-
-    # For a pickle from before these parameters.
-    fine_tune = False
-    unlabelled: Value | None = None
-    n_jobs: int | None = None
-
-    def __init__(
-        self,
-        *,
-        metric: str = DEFAULT.metric,
-        encoder: str | None = None,
-        fine_tune: bool = False,
-        device: str = "cpu",
-        self_training: float = DEFAULT.self_training,
-        max_ngrams: int = DEFAULT.ngrams,
-        text_column: str | None = None,
-        domain_column: str | None = None,
-        random_state: int | np.random.RandomState | None = DEFAULT.seed,
-        unlabelled: Value | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric, self.encoder, self.device = metric, encoder, device
-        self.self_training, self.max_ngrams = self_training, max_ngrams
-        self.text_column, self.domain_column = text_column, domain_column
-        self.random_state, self.fine_tune, self.unlabelled = random_state, fine_tune, unlabelled
-        self.n_jobs = n_jobs
+    metric: str = DEFAULT.metric  # where classes are uneven: "accuracy", "macro-f1" or "both"
+    classes: Any = None  # the labels, or a dict of them and their descriptions
+    encoder: str | None = None  # a sentence encoder to add: "auto", a hub name or a folder
+    fine_tune: bool = False  # let that encoder learn too
+    device: str = "cpu"  # where it runs
+    self_training: float = DEFAULT.self_training  # the weight of what unlabelled rows teach
+    max_ngrams: int = DEFAULT.ngrams  # that the model knows
+    text_column: str | None = None  # its name in a frame, if that is unusual
+    domain_column: str | None = None  # the same, or "" for no domain
+    random_state: int | np.random.RandomState | None = DEFAULT.seed  # of the folds and the solver
+    unlabelled: Value | None = None  # a label that means none, such as scikit-learn's -1
+    multi_label: str | None = None  # what joins several labels, or "" for a row for each
+    as_is: Any = None  # "labels", "domains" or both, to insist on them where a check would stop
+    n_jobs: int | None = None  # processes to fit on; the model is the same for any number
 
     def fit(
-        self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, *, domains: Any = None, sample_weight: Any = None
     ) -> "Classifier":
         """A label of None or NaN marks an unlabelled row. A row with no text is left out."""
-        if y is None:
-            raise ValueError("Classifier requires y to be passed, but the target y is None")
-        y = column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) > 1 else y
-        named = {"text": self.text_column, "domain": self.domain_column}
-        layout = Layout({role: str(name) for role, name in named.items() if name is not None})
-        rows, recipe = read_rows(X, domains, layout), self._recipe()
-        y = self._labels(y, len(rows.texts))
-        texts, labels, domains, weights = training_rows(rows, y, sample_weight)
-        # In the order that they are met, as `train.py` numbers them: the folds depend on it.
-        met = (label for label, weight in zip(labels, weights, strict=True) if weight)
-        classes = [label for label in dict.fromkeys(met) if label is not None]
-        table = Table.of(texts, labels, domains, weights, classes)
-        warn_of_table(table)
-        try:
-            context = Context(encoder=self._encoder(), device=self.device)
-            with workers(self.n_jobs):
-                model = self._learner(LinearLearner(recipe)).fit(table, table.seen, context)
-        except UserError as error:  # scikit-learn's tools expect this type
-            raise ValueError(str(error)) from None
-        known, held_out = table.label_of[table.splits.train], model.training.held_out
-        if held_out is not None and (weak := against_commonest(known, known, held_out.argmax(1))):
-            warnings.warn(weak, stacklevel=2)
-        columns = model.columns | layout.columns | rows.columns
-        self.model_ = replace(model, columns=columns, training=Training())  # which holds the rows
+        with value_errors(), workers(self.n_jobs):
+            table, learner, context = self._prepare(X, y, domains, sample_weight)
+            model = learner.fit(table, table.seen, context)
+        self._keep(model, weakness(model, table, table.labelled(table.seen)))
         return self
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        domains: Any = None,
+        sample_weight: Any = None,
+        cross_validate: int = 0,
+        baselines: bool = True,
+    ) -> Evaluation:
+        """Fits as `train.py` does, and gives its scores, baselines and report.
+
+        A tenth of the rows is scored, or all in `cross_validate` folds. Then all of them train.
+        """
+        if not isinstance(cross_validate, Integral) or cross_validate < 0 or cross_validate == 1:
+            raise ValueError(f"cross_validate is {cross_validate!r}, not 2 or more folds")
+        with value_errors(), workers(self.n_jobs):
+            table, learner, context = self._prepare(X, y, domains, sample_weight)
+            design = Design.of(split_table(table, context.seed or 0, cross_validate))
+            found = evaluate(learner, design, context)
+        self._keep(found.model, found.warnings)
+        return found.measured(design.baselines()()) if baselines else found
+
+    def _prepare(
+        self, X: Any, y: Any, domains: Any, weights: Any
+    ) -> tuple[Table, Learner, Context]:
+        if y is None and self.classes is None:
+            raise ValueError("Classifier requires y to be passed, but the target y is None")
+        y = column_or_1d(y, warn=True) if getattr(y, "shape", ())[1:] == (1,) else y
+        named = {"text": self.text_column, "domain": self.domain_column}
+        layout = Layout(
+            {role: str(name) for role, name in named.items() if name is not None},
+            unlabelled=self._marks(),
+            multi_label=self.multi_label,
+            as_is=(self.as_is,) if isinstance(self.as_is, str) else tuple(self.as_is or ()),
+        )
+        recipe = self._recipe()
+        table = advised(table_from(X, y, domains, weights, layout, self.classes))
+        if table.label_sets is not None and (form := label_form(y)) in ("sets", "matrix"):
+            table = replace(table, columns=table.columns | {FORM: form})
+        encoder, why = encoder_for(self.encoder and str(self.encoder), table, self.device)
+        if why:
+            LOG.warning(why)
+        return table, learner_for(recipe, self.fine_tune), Context(recipe.seed, encoder)
+
+    def _keep(self, model: Model, cautions: Sequence[str]) -> None:
+        for note in model.training.notes:
+            LOG.info(note)
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=3)
+        self.model_ = replace(model, training=Training())  # which holds the rows
 
     def _recipe(self) -> Recipe:
         if not (isinstance(self.max_ngrams, Integral) and self.max_ngrams > 0):
@@ -105,25 +118,6 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
         sizes: dict[str, Any] = {"ngrams": self.max_ngrams, "self_training": self.self_training}
         return Recipe(self.metric, int(seed), **sizes)
 
-    def _learner(self, linear: LinearLearner) -> Learner:
-        if not self.fine_tune:
-            return linear
-        from mdat.encoder.tuned_fit import TunedLearner
-
-        return TunedLearner(linear)
-
-    def _encoder(self) -> Any:
-        if self.encoder is None:
-            return None
-        from mdat.encoder.encode import training_encoder
-
-        return training_encoder(str(self.encoder), self.device)
-
     def _trained(self) -> Model:
         check_is_fitted(self, "model_")
         return self.model_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags

@@ -14,10 +14,10 @@ import numpy as np
 import safetensors.numpy
 
 from mdat.errors import UserError
-from mdat.storage import atomic_write, one_writer, write_json
+from mdat.storage import atomic_write, write_json
 
 if TYPE_CHECKING:
-    import torch
+    from filelock import BaseFileLock
 
     from mdat.encoder.encode import Encoder
 
@@ -36,7 +36,15 @@ class Stored:
     encoder: "Encoder | None" = None
     # Only on loading:
     folder: Path = Path()
-    device: "str | torch.device" = "cpu"
+    device: Any = "cpu"
+
+
+def folder_lock(folder: Path) -> "BaseFileLock":
+    """Of the one thread or process that may write to the folder. Its holder may take it again."""
+    from filelock import FileLock  # which serving does without
+
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder.resolve() / ".lock", is_singleton=True)
 
 
 def write_folder(folder: Path, stored: Stored) -> None:
@@ -44,8 +52,7 @@ def write_folder(folder: Path, stored: Stored) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
     content = safetensors.numpy.save(arrays)
     manifest: dict[str, Any] = {"weights": _weights_name(content), "encoder": None}
-    folder.mkdir(parents=True, exist_ok=True)
-    with one_writer(folder):  # as each removes the parts that are not its own
+    with folder_lock(folder):  # as each writer removes the parts that are not its own
         with atomic_write(folder / manifest["weights"]) as file:
             file.write(content)
         if stored.encoder:
@@ -124,7 +131,7 @@ def require_model(folder: Path) -> None:
         raise UserError(f"{folder} holds no finished model (no {MANIFEST}): {cure}")
 
 
-def read_folder(folder: Path, device: "str | torch.device") -> Stored:
+def read_folder(folder: Path, device: Any) -> Stored:
     """A ValueError names what is damaged."""
     manifest = json.loads((folder / MANIFEST).read_bytes())
     if manifest["format"] > FORMAT:
@@ -148,7 +155,7 @@ def read_folder(folder: Path, device: "str | torch.device") -> Stored:
     return Stored(arrays, manifest, encoder, folder, device)
 
 
-def _read_encoder(path: Path, device: "str | torch.device", prompt: str) -> Any:
+def _read_encoder(path: Path, device: Any, prompt: str) -> Any:
     from mdat.encoder.exported import GRAPH, ExportedEncoder
 
     if (path / GRAPH).exists():

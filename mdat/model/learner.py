@@ -1,19 +1,18 @@
-"""What the commands need of a way to train, and what they make of it."""
+"""What the command and the estimator need of a way to train, and which one they choose."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from mdat.model.model import DomainGains, Model
+from mdat.model.model import Model
 from mdat.table.table import Table
 
 if TYPE_CHECKING:
-    import torch
-
     from mdat.encoder.encode import Encoder
-    from mdat.paper.folder import Folder
+    from mdat.linear.settings import Recipe
 
 Progress = Callable[[float], object]  # is told the share of the fit that has just been done
 
@@ -25,10 +24,7 @@ class Context:
     seed: int | None = None  # in place of the learner's own
     encoder: "Encoder | None" = None
     progress: Progress | None = None
-    # For a learner that has epochs:
-    name: str = "seed-0"
-    device: "torch.device | str" = "cpu"
-    checkpoints: "Folder | None" = None
+    resume: Path | None = None  # a folder, maybe not yet made, for a long fit's checkpoint
 
 
 ALONE = Context()
@@ -39,36 +35,30 @@ class Learner(Protocol):
     def settings(self) -> dict[str, Any]:
         """All that shapes its results, but the seed."""
 
-    @property
-    def needs_dev(self) -> bool:
-        """Whether it reads the table's development rows. If not, they may train."""
-
-    @property
-    def prompted(self) -> bool:
-        """Whether an encoder gets its usual prompt."""
-
     def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
         """A model of these rows, some of which may have no label."""
 
 
-class Trained(NamedTuple):
-    """A learner's work on a user's table."""
+def learner_for(recipe: "Recipe", fine_tune: bool) -> Learner:
+    from mdat.linear.fit import LinearLearner  # which imports this file
 
-    probabilities: np.ndarray  # of the scored rows
-    rows: np.ndarray  # the labelled rows that it learned from, as the baselines will
-    model: Model  # the one to save
-    run: dict[str, Any]  # for results.json
-    # The labelled rows that can be judged, and probabilities from models that never saw each.
-    opinions: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
-    transfer: Callable[[], DomainGains] | None = None  # of `rows`
-    notes: Sequence[str] = ()  # on the unlabelled rows
+    if not fine_tune:
+        return LinearLearner(recipe)
+    from mdat.encoder.tuned_fit import TunedLearner
+
+    return TunedLearner(LinearLearner(recipe))
 
 
-class Outcome(NamedTuple):
-    """A finished run, whose model is saved."""
+def encoder_for(name: str | None, table: Table, device: Any) -> tuple["Encoder | None", str]:
+    """The encoder of that name, if any; for "auto", one that suits the table, and why."""
+    if not name:
+        return None, ""
+    from mdat.encoder.encode import training_encoder
 
-    table: Table
-    trained: Trained
-    scored: np.ndarray  # the rows
-    peers: dict[str, np.ndarray]  # each baseline's labels for them
-    results: dict[str, Any]
+    if name != "auto":
+        return training_encoder(name, device), ""
+    from mdat.encoder.auto import choose_encoder
+
+    texts = [table.texts[row] for row in table.own_rows] or [str(label) for label in table.labels]
+    name, why = choose_encoder(texts)
+    return training_encoder(name, device), why

@@ -1,22 +1,30 @@
 """What `mdat.load` returns: a model with scikit-learn's methods, but no need of scikit-learn."""
 
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from mdat.errors import UserError
+from mdat.linear.drift import Drift, drift
 from mdat.linear.expectation import Expectation
 from mdat.linear.explain import Explanation, explain
 from mdat.model.model import Model
 from mdat.saved_model import load_model
 from mdat.table.columns import Layout
-from mdat.table.frames import listed, read_rows, training_rows, values
+from mdat.table.frames import label_form, labels_of, listed, read_rows, table_from, values
 from mdat.table.names import Value, canonical
+from mdat.table.table import Table
 
 if TYPE_CHECKING:
-    import torch
+    from mdat.model.evaluation import Evaluation
+
+FORM = "answers"  # among a model's `columns`: the `label_form` in which it was given several labels
 
 
 class ModelMethods:
@@ -27,13 +35,14 @@ class ModelMethods:
     """
 
     model_: Model
+    unlabelled: Value | None = None
 
     def _trained(self) -> Model:
         return self.model_
 
     @property
     def classes_(self) -> np.ndarray:
-        """The labels, sorted: the columns of `predict_proba`."""
+        """The columns of `predict_proba`: the labels, sorted unless `y` was a matrix."""
         labels = self._trained().labels
         mixed = len({isinstance(label, str) for label in labels}) > 1
         return np.array(labels, object if mixed else None)[self._order()]
@@ -47,47 +56,90 @@ class ModelMethods:
         """What to expect of each domain that had no labels, and of "(never seen)"."""
         return dict(self._trained().new_domains)
 
-    def predict(self, X: Any, domains: Any = None) -> np.ndarray:
-        return self.classes_[np.argsort(self._order())][self._probabilities(X, domains).argmax(1)]
+    def predict(self, X: Any, domains: Any = None) -> Any:
+        """An array of labels. With several labels a row: lists, sets or a matrix, as `y` was."""
+        model = self._trained()
+        guesses = model.decision.decide(self._probabilities(X, domains))
+        if not model.decision.several:
+            return self.classes_[np.argsort(self._order())][guesses]
+        if (form := model.columns.get(FORM)) == "matrix":
+            return guesses.astype(int)
+        found = model.decision.names(guesses[:, self._order()], self.classes_.tolist())
+        return [*map(set, found)] if form == "sets" else found
 
     def predict_proba(self, X: Any, domains: Any = None) -> np.ndarray:
-        """(texts, classes), in double precision, where each row adds up to 1."""
+        """(texts, classes), in double precision. With one label a row, each row adds up to 1."""
         found = self._probabilities(X, domains)[:, self._order()].astype(float)
-        return found / found.sum(1, keepdims=True)
+        return found if self.model_.decision.several else found / found.sum(1, keepdims=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, domains: Any = None) -> float:
-        """Accuracy, on the rows that have a label."""
-        guesses = self.predict(X, domains).tolist()
+        """Accuracy, on the rows that have a label. Several labels must all be right."""
+        model = self._trained()
+        guesses = model.decision.decide(self._probabilities(X, domains))
         labels = self._labels(y, len(guesses))
         weights = np.array([label is not None for label in labels], float)
         weights *= 1 if sample_weight is None else np.array(listed(sample_weight), float)
         if not weights.any():
             raise ValueError("no row has a label to score")
-        known = set(self.classes_.tolist())  # a file's labels are strings, so 1 also matches "1"
-        right = [
-            guess == label if label in known else canonical(guess) == canonical(label)
-            for guess, label in zip(guesses, labels, strict=True)
-        ]
-        return float(np.average(right, weights=weights))
+        # A file's labels are strings, so 1 also matches "1".
+        own: dict[Any, Value] = {canonical(label): label for label in model.labels}
+        own |= {label: label for label in model.labels}
 
-    def explain(self, text: str, domain: Value | None = None) -> Explanation:
-        """The phrases that decided, each split into its shared and its private part."""
-        return explain(self._trained(), text, *values([domain], "domains", 1))
+        def spelt(given: Any) -> set:
+            each = given if isinstance(given, list) else [given]
+            return {own.get(label, own.get(canonical(label), label)) for label in each}
+
+        pairs = zip(model.decision.names(guesses, model.labels), labels, strict=True)
+        return float(np.average([spelt(a) == spelt(b) for a, b in pairs], weights=weights))
+
+    def explain(
+        self, text: str, domain: Value | None = None, label: Value | None = None
+    ) -> Explanation:
+        """The phrases that decided, each split into its shared and its private part.
+
+        With several labels a row, it explains `label`, or else the likeliest.
+        """
+        return explain(self._trained(), text, values([domain], "domains", 1)[0], label)
+
+    def drift(self, X: Any, domains: Any = None) -> list[Drift]:
+        """How like its training rows these are, for each domain that has enough of them."""
+        return drift(self._trained(), *self._rows(X, domains))
 
     def updated(
-        self, X: Any, y: Any, *, domains: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        domains: Any = None,
+        sample_weight: Any = None,
+        new_classes: Any = (),
+        at_random: Any = None,
     ) -> "Loaded":
-        """A new model that has learned these rows too: a domain, a class, or just more rows."""
-        from mdat.linear.update import update
+        """A new model that has learned these rows too. Its `evaluation_` has before and after.
+
+        `new_classes` lists the classes to add, or maps them to descriptions. `at_random` is true
+        for the rows that were drawn at random, which measure the accuracy.
+        """
+        from mdat.linear.update import update, usual_domain
+        from mdat.model.evaluation import of_update
 
         model = self._trained()
-        rows = read_rows(X, domains, Layout(trained=model.columns))
-        return Loaded(
-            update(model, *training_rows(rows, self._labels(y, len(rows.texts)), sample_weight))
-        )
+        texts, names = self._rows(X, domains, quiet=True)
+        if all(name is None for name in names) and not (names := usual_domain(model)):
+            raise ValueError(f"the model has {len(self.domains_)} domains, so name the rows' own")
+        if not isinstance(new_classes, Mapping):
+            new_classes = dict.fromkeys(listed(new_classes), "")
+        known: Any = {"known_labels": model.labels, "known_domains": model.known_domains}
+        layout, labels = Layout(trained=model.columns), self._labels(y, len(texts))
+        with value_errors():
+            table = advised(table_from(texts, labels, names, sample_weight, layout, **known))
+            if at_random is not None:
+                table = replace(table, at_random=np.array(values(at_random, "marks", len(table))))
+            done = update(model, table, new_classes=new_classes)
+        return Loaded(done.model, of_update(done))
 
     def next_to_label(self, X: Any, n: int, *, y: Any = None, domains: Any = None) -> np.ndarray:
-        """The places in `X` of the `n` rows most worth a label, the most useful first.
+        """The places in `X` of `n` rows to label. Every other one, from the first, is at random.
 
         Copies, and rows that have a label in `y`, are passed over.
         """
@@ -95,39 +147,84 @@ class ModelMethods:
 
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n is {n!r}, not a whole number above 0")
-        model = self._trained()
-        rows = read_rows(X, domains, Layout(trained=model.columns))
-        labels = self._labels([None] * len(rows.texts) if y is None else y, len(rows.texts))
-        return rows_to_label(model, rows.texts, rows.domains, n, [v is not None for v in labels])
-
-    def _labels(self, y: Any, length: int) -> list[Value | None]:
-        """None where a row has none."""
-        if getattr(y, "shape", ())[1:] == (1,):
-            y = np.asarray(y, object)[:, 0]
-        mark = getattr(self, "unlabelled", None)
-        return [None if label == mark else label for label in values(y, "labels", length)]
+        texts, names = self._rows(X, domains)
+        done = (
+            [False] * len(texts)
+            if y is None
+            else [v is not None for v in self._labels(y, len(texts))]
+        )
+        return rows_to_label(self.model_, texts, names, n, done)
 
     def save(self, folder: str | Path) -> None:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
         self._trained().save(folder)
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        texts, labels = InputTags(string=True, two_d_array=False), ClassifierTags(multi_label=True)
+        return Tags("classifier", TargetTags(required=True), None, labels, input_tags=texts)
+
+    def _labels(self, y: Any, length: int) -> list[Any]:
+        """Each row's label or list of labels, or None. A bare matrix's columns are `classes_`."""
+        if getattr(y, "shape", ())[1:] == (1,):
+            y = np.asarray(y, object)[:, 0]
+        layout = Layout(trained=self.model_.columns, unlabelled=self._marks())
+        labels = labels_of(y, length, layout)
+        if label_form(y) != "matrix" or hasattr(y, "columns"):
+            return labels
+        if y.shape[1] != len(classes := self.classes_):
+            raise ValueError(f"y has {y.shape[1]} columns, and the model {len(classes)} classes")
+        return [each and classes[each].tolist() for each in labels]
+
+    def _marks(self) -> Any:
+        return None if self.unlabelled is None else [self.unlabelled]
+
     def _order(self) -> list[int]:
         labels = self._trained().labels
+        if self.model_.columns.get(FORM) == "matrix":
+            return [*range(len(labels))]
         return sorted(range(len(labels)), key=lambda n: (isinstance(labels[n], str), labels[n]))
 
-    def _probabilities(self, X: Any, domains: Any) -> np.ndarray:
+    def _rows(self, X: Any, domains: Any, quiet: bool = False) -> tuple[list[str], Any]:
+        """The texts, and each one's domain."""
         model = self._trained()
-        rows = read_rows(X, domains, Layout(trained=model.columns))
-        if rows.columns and rows.domains is None and len(self.domains_) > 1:
-            warnings.warn("X has no domain column: the shared weights answer alone", stacklevel=3)
-        return model.predict(rows.texts, rows.domains)[1]
+        texts, names, columns = read_rows(X, domains, Layout(trained=model.columns))
+        if columns and names is None and len(self.domains_) > 1 and not quiet:
+            warnings.warn("X has no domain column: the shared weights answer alone", stacklevel=4)
+        return texts, names or [None] * len(texts)
+
+    def _probabilities(self, X: Any, domains: Any) -> np.ndarray:
+        texts, names = self._rows(X, domains)
+        for caution in self.model_.cautions(names):
+            warnings.warn(caution, stacklevel=3)
+        return self.model_.read(texts, names)
+
+
+def advised(table: Table) -> Table:
+    for finding in table.findings:
+        if finding.advice:
+            warnings.warn(finding.for_python(), stacklevel=4)
+    return table
+
+
+@contextmanager
+def value_errors() -> Iterator[None]:
+    """Around a fit: scikit-learn's tools expect this type of a mistake."""
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(str(error)) from None
 
 
 class Loaded(ModelMethods):
     _estimator_type = "classifier"  # as scikit-learn 1.5 asks
 
-    def __init__(self, model: Model) -> None:
-        self.model_ = model
+    def __init__(self, model: Model, evaluation: "Evaluation | None" = None) -> None:
+        self.model_, self.evaluation_ = model, evaluation
+
+    def __reduce__(self) -> tuple:
+        return Loaded, (self.model_,)  # an evaluation holds rows
 
     def fit(self, X: Any, y: Any) -> NoReturn:
         """scikit-learn's tools take only what has this method."""
@@ -136,18 +233,10 @@ class Loaded(ModelMethods):
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        texts = InputTags(string=True, two_d_array=False)
-        return Tags(
-            "classifier", TargetTags(required=True), None, ClassifierTags(), input_tags=texts
-        )
-
     def __repr__(self) -> str:
         return f"<mdat model: {len(self.classes_)} classes, {len(self.domains_)} domain(s)>"
 
 
-def load(folder: str | Path, device: "str | torch.device" = "cpu") -> Loaded:
+def load(folder: str | Path, device: Any = "cpu") -> Loaded:
     """The model that `save` or `train.py` left in `folder`. `device` is for an encoder."""
     return Loaded(load_model(folder, device))

@@ -108,8 +108,12 @@ class Model:
         names = names or [None] * len(texts)
         for caution in self.cautions(names):
             warnings.warn(caution, stacklevel=2)
-        found = self.probabilities(as_read(texts, self.columns), self.slots(names))
+        found = self.read(texts, names)
         return self.decision.names(self.decision.decide(found), self.labels), found
+
+    def read(self, texts: Sequence[str], names: Sequence[Value | None]) -> np.ndarray:
+        """The probabilities for texts as a user wrote them, each with its domain."""
+        return self.probabilities(as_read(texts, self.columns), self.slots(names))
 
     def answer(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """The probabilities for rows of a table that is being trained on."""
@@ -121,9 +125,6 @@ class Model:
         found = np.empty((len(slots), len(self.labels)), np.float32)
         for start in range(0, len(slots), CHUNK):
             part = slice(start, start + CHUNK)
-            if not hasattr(self.backend, "scores"):  # TEMPORARY
-                found[part] = self.backend.probabilities(texts[part], slots[part], cached)
-                continue
             scores = self.backend.scores(texts[part], slots[part], cached)
             found[part] = self.decision.probabilities(scores)
         return found

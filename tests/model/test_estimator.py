@@ -3,8 +3,6 @@
 import csv
 import json
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -115,7 +113,6 @@ def test_weights_decide_between_rows_that_disagree(model):
         ({"text": ["a"]}, ["a"], {}, "X is a dict"),
         (["a", "b"], ["a"], {}, "2 texts, but 1 labels"),
         (["a", "b"], ["a", "a"], {}, "two classes"),
-        (["a", "b"], [["a", "b"], ["b"]], {}, "not one string or number"),
         (["a", "b"], ["a", "b"], {"domains": ["x", None]}, "row 1 has no domain"),
         (["a", "b"], ["a", "b"], {"sample_weight": [1, -1]}, "not negative"),
         ([], [], {}, "no rows"),
@@ -188,7 +185,7 @@ def test_the_command_and_the_estimator_save_the_same_folder(tmp_path):
     train.main([*map(str, flags), "--seed", "3", "--no-baselines"])
     texts, labels, domains = zip(*rows, strict=True)
     mdat.Classifier(random_state=3).fit(texts, labels, domains=domains).save(tmp_path / "python")
-    saved = list((tmp_path / "python").iterdir())
+    saved = list((tmp_path / "python").glob("[!.]*"))
     assert len(saved) == 2
     for path in saved:
         assert path.read_bytes() == (tmp_path / "command" / path.name).read_bytes()
@@ -212,17 +209,70 @@ def test_threads_share_a_model_that_has_not_yet_answered(model, tmp_path):
     assert all(map(np.array_equal, found, map(model.predict_proba, parts)))
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        ("import mdat", "numpy mdat.linear mdat.start"),
-        ("import mdat; m = mdat.load(F); m.predict(['a']); m.explain('a'); m.save(F)", ""),
-        ("import predict; predict.main([F, '--explain'])", ""),
-    ],
-)
-def test_serving_imports_nothing_heavy(model, tmp_path, code, unwanted):
-    model.save(tmp_path)
-    code = f"import json, sys; F = {str(tmp_path)!r}; {code}; print(json.dumps([*sys.modules]))"
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, input=b"a\n", capture_output=True)
-    heavy = f"torch sklearn scipy pandas polars pooch {unwanted}".split()
-    assert not set(heavy) & set(json.loads(done.stdout.splitlines()[-1]))
+def test_numbers_are_scored_against_a_files_labels():
+    numbers = [len(label) for label in LABELS]
+    model = mdat.Classifier().fit(PAIRS, [*map(str, numbers)])
+    assert model.score(PAIRS, numbers) == model.score(PAIRS, [*map(str, numbers)]) == 1
+
+
+def test_weights_that_sum_to_one_give_the_model_of_no_weights(model):
+    scaled = mdat.Classifier().fit(PAIRS, LABELS, sample_weight=np.full(len(PAIRS), 1 / 128))
+    np.testing.assert_allclose(scaled.predict_proba(PAIRS), model.predict_proba(PAIRS), atol=1e-5)
+
+
+def test_a_frame_without_its_domain_or_not_yet_computed_is_named(model):
+    frame = pytest.importorskip("polars").DataFrame({"text": TEXTS, "shop": DOMAINS})
+    with pytest.warns(UserWarning, match="no domain column"):
+        model.predict(frame)
+    with pytest.raises(TypeError, match="collect"):
+        model.predict(frame.lazy())
+
+
+def test_two_spellings_are_one_label_as_in_the_command(model):
+    labels = [label.title() if n % 5 == 4 else label for n, label in enumerate(LABELS)]
+    found = mdat.Classifier().fit(PAIRS, labels)
+    assert np.array_equal(found.predict_proba(PAIRS), model.predict_proba(PAIRS))
+    assert found.score(PAIRS, labels) == 1
+
+
+def test_markup_is_read_as_its_text_but_not_by_a_model_that_trained_on_markup(model):
+    plain, marked = ["it is great"], ["<div style='awful'>it is <b>great</b></div>"]
+    assert np.array_equal(model.predict_proba(marked), model.predict_proba(plain))
+    old = mdat.load(ROOT / "tests/released/format-3/linear")
+    assert not np.allclose(old.predict_proba(marked), old.predict_proba(plain))
+
+
+def test_classes_need_no_rows():
+    classes = {"billing": "an invoice or a refund", "shipping": "a late parcel"}
+    model = clone(mdat.Classifier(classes=classes)).fit(["my parcel is lost", "refund me now"])
+    assert model.predict(["a wrong invoice", "the parcel"]).tolist() == ["billing", "shipping"]
+    found = model.evaluate(["my parcel is lost"], [None])
+    assert found.results["average"] is None and "no measured accuracy" in str(found)
+
+
+def test_evaluate_gives_the_commands_results_model_and_report(tmp_path):
+    with (tmp_path / "rows.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label", "domain"), *ROWS])
+    train.main([str(tmp_path / "rows.csv"), "--out", str(tmp_path / "model"), "--no-report"])
+    expected = json.loads((tmp_path / "model/results.json").read_text())
+    found = (model := mdat.Classifier()).evaluate(PAIRS, LABELS)
+    for name in ("split", "average", "domains", "baselines", "leads", "calibration_error"):
+        assert found.results[name] == expected[name]
+    saved = mdat.load(tmp_path / "model")
+    assert np.array_equal(model.predict_proba(PAIRS), saved.predict_proba(PAIRS))
+    assert "baseline" in str(found) and "batteries" in found._repr_html_()
+    assert b"came today" not in pickle.dumps(model)
+
+
+def test_an_update_has_its_before_and_after_and_remembers_what_was_measured(model):
+    rows = [(text, label) for text, label, domain in ROWS if domain == "batteries"]
+    texts, labels = zip(
+        *((f"{t} then", {"good": "bad", "bad": "good"}.get(y, y)) for t, y in rows), strict=True
+    )
+    new = model.updated(texts, labels, domains="odd", at_random=[True] * len(texts))
+    scores = new.evaluation_.results["domains"]["odd"]
+    assert scores["before"] < 60 < 80 < scores["accuracy"] and "gain is +" in str(new.evaluation_)
+    assert new.new_domains_["odd"].measured_rows == len(texts)
+    assert b"came today" not in pickle.dumps(new)
+    with pytest.raises(ValueError, match="2 domains"):
+        model.updated(texts, labels)

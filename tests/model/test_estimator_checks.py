@@ -7,7 +7,6 @@ import pytest
 from fitting import table
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
@@ -51,5 +50,6 @@ def test_a_loaded_or_updated_model_can_be_scored_and_calibrated(tmp_path):
     loaded = mdat.load(tmp_path)
     for model in loaded, loaded.updated(TEXTS[40:], LABELS[40:]):
         assert get_scorer("roc_auc")(model, TEXTS, LABELS) > 0.95
-        calibrated = CalibratedClassifierCV(FrozenEstimator(model)).fit(TEXTS, LABELS)
+        frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator(model)  # from 1.6
+        calibrated = CalibratedClassifierCV(frozen).fit(TEXTS, LABELS)
         assert calibrated.score(TEXTS, LABELS) > 0.95

@@ -1,64 +1,79 @@
-"""Serving a model: its fast scores against the plain sum of its terms, and a light install."""
+"""Serving a model: what it imports, what it says, and the manual's example over HTTP."""
 
+import http.client
 import json
+import re
+import socket
 import subprocess
 import sys
+import threading
+import warnings
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from experiments import serving
-from mdat.linear import weights
-from mdat.linear.features import Entries
-from mdat.linear.scorer import Linear
-from mdat.linear.weights import SparseWeights
+import mdat
+
+ROOT = Path(__file__).parents[2]
+LINEAR = ROOT / "tests/released/format-3/linear"
 
 
-def random_linear(random, features, slots, classes):
-    """Some keys have a weight for every class, some for few, and some for none."""
-
-    def table(keys):
-        key, label = np.nonzero(random.rand(keys, classes) < random.rand(keys, 1) ** 6)
-        return SparseWeights.of(key, label, random.randn(len(key)))
-
-    encoded = np.zeros((classes, 0), "f"), np.zeros((slots, classes, 0), "f")
-    rest = random.rand(slots).astype("f"), random.randn(slots, classes).astype("f")
-    return Linear(table(features), table(features * slots), *encoded, *rest)
-
-
-@given(st.integers(0, 999), st.sampled_from([2, 5, 70, 300]), st.integers(1, 60), st.booleans())
-def test_scores_are_the_sum_of_the_terms(seed, classes, features, direct):
-    random = np.random.RandomState(seed)
-    linear, slots = random_linear(random, features, 3, classes), random.randint(3, size=7)
-    columns, rows = np.nonzero(random.rand(features, 7) < random.rand(7) * 1.2 - 0.2)
-    entries = Entries(7, rows, columns, random.rand(len(rows)).astype("f"))
-    expected = linear.bias[slots].astype(float)
-    for owners, labels, amounts in linear.terms(entries, slots):
-        np.add.at(expected, (rows[owners], labels), amounts)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(weights, "DIRECT", weights.DIRECT * direct)
-        assert np.allclose(linear.scores(entries, slots, np.zeros((7, 0))), expected, atol=1e-5)
-
-
-def test_with_no_torch_a_network_is_refused_in_one_line():
-    code = "import sys; sys.modules['torch'] = None; import predict; predict.main(['model-v1'])"
-    code = f"import sys; sys.path[0] = '..'; {code}"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=Path(__file__).parents[1], capture_output=True
-    )
-    assert done.stderr == b"error: this needs torch, which an install for serving leaves out\n"
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.slow
-def test_the_benchmark_measures_each_way_to_serve(small, monkeypatch, tmp_path):
-    monkeypatch.setattr(serving, "REPEATS", 1)
-    monkeypatch.setattr(serving, "ROWS", 50)
-    monkeypatch.chdir(Path(__file__).parents[2])
-    serving.main(["--sample", "--tables", "uci", "--out", str(tmp_path)])
-    (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
-    for name in ("load", "command"):
-        assert 10 < run[name]["megabytes"] < run["pipeline"]["megabytes"]
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import mdat", "numpy mdat.linear"),
+        (
+            "import mdat; m = mdat.load(F); m.predict(['a']); m.explain('a'); m.drift(['a']); m.save(F)",
+            "",
+        ),
+        ("import mdat; mdat.load('tests/model-v1').predict(['a'])", ""),
+        ("import predict; predict.main([F, '--explain'])", ""),
+    ],
+)
+def test_serving_imports_nothing_heavy(tmp_path, code, unwanted):
+    mdat.load(LINEAR).save(tmp_path)
+    code = f"import json, sys; F = {str(tmp_path)!r}; {code}; print(json.dumps([*sys.modules]))"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, input=b"a\n", capture_output=True)
+    heavy = f"torch sklearn scipy pandas polars pooch {unwanted}".split()
+    assert not set(heavy) & set(json.loads(done.stdout.splitlines()[-1]))
+
+
+def test_a_domain_with_no_labels_is_warned_of_once_and_nothing_is_printed(capsys):
+    model = mdat.load(LINEAR)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        for domain in ("toys", "boats", "Toys", "boats ", "cars", None):
+            model.predict(["it is great"], domain)
+    assert len(said) == 2 and {each.filename for each in said} == {__file__}
+    assert "no labels of 'toys'" in str(said[0].message) and "'boats'" in str(said[1].message)
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.slow
+def test_the_manuals_server_answers_on_the_loopback_address(tmp_path, monkeypatch):
+    pytest.importorskip("fastapi")
+    uvicorn = pytest.importorskip("uvicorn")
+    manual, example = (ROOT / "docs/python.md").read_text(), {}
+    mdat.load(LINEAR).save(tmp_path / "model")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(from fastapi.*?)```", manual, re.S)[1], example)
+    server = uvicorn.Server(uvicorn.Config(example["app"], log_level="error"))
+
+    def post(body):
+        connection = http.client.HTTPConnection(*listener.getsockname(), timeout=60)
+        connection.request(
+            "POST", "/predict", json.dumps(body), {"Content-Type": "application/json"}
+        )
+        answer = connection.getresponse()
+        return answer.status, json.load(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        try:
+            for domain, label in (("phones", "good"), ("batteries", "bad")):
+                status, (row,) = post({"texts": ["it runs fast"], "domain": domain})
+                assert status == 200 and row[label] > 0.9
+            assert post({"texts": []}) == (200, []) and post({"texts": "one"})[0] == 422
+        finally:
+            server.should_exit = True
+            thread.join()

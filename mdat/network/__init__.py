@@ -1,1 +1,0 @@
-"""The network that `train.py --network` trains by Algorithm 1, and that format 1 folders hold."""
