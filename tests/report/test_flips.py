@@ -18,8 +18,8 @@ def flips_of(rows):
     texts, *named = zip(*rows, strict=True)
     (labels, label), (names, domain) = (np.unique(v, return_inverse=True) for v in named)
     return {
-        flip.phrase: {names[s.domain]: (labels[s.label], s.agreeing, s.texts) for s in flip.sides}
-        for flip in find_flips(texts, label, domain).found
+        phrase: {names[s.domain]: (labels[s.label], s.agreeing, s.texts) for s in sides}
+        for phrase, sides in (find_flips(texts, label, domain) or {}).items()
     }
 
 

@@ -1,4 +1,4 @@
-"""report.html, the suspect labels, and cross-validation."""
+"""The commands' reports and suspects, from real training."""
 
 import csv
 import json
@@ -8,26 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from report_page import Page
-from scipy import stats
-from sklearn.metrics import precision_recall_fscore_support
 
+import mdat
 import predict
 import train
-from experiments import doubts
-from mdat.model.model import DomainGains
 from mdat.paper import generated
-from mdat.report import domains, measures, scores, sections
-from mdat.report.markup import tag
-from mdat.report.measures import Answers
-from mdat.report.page import write_page
-from mdat.report.wrong_labels import rank_suspects
-from mdat.table.columns import Layout
-from mdat.table.reading import Sources, read_and_split
+from mdat.report.page import Page as Report
 
 ROOT = Path(__file__).parents[2]
 SECTIONS = "scores unlabelled flips domains classes confusions confidence mistakes".split()
@@ -62,19 +50,13 @@ def plain(count, domain="a", words=("good", "bad")):
     return [(f"{words[n % 2]} {domain}{n}", "yn"[n % 2], domain) for n in range(count)]
 
 
-def answers_of(truth, guess, domain):
-    names = [[f"name {n}" for n in range(np.max(v) + 1)] for v in ([truth, guess], domain)]
-    confidence = np.random.RandomState(0).rand(len(truth))
-    return Answers(["x"] * len(truth), [""] * len(truth), truth, guess, confidence, domain, *names)
-
-
 @pytest.fixture(scope="module")
 def marked(tmp_path_factory):
     """A model whose texts, labels, domains and file name all look like HTML."""
     folder = tmp_path_factory.mktemp("marked")
     rows = [[f"{cell} {MARKED}" for cell in row] for row in reviews(300)]
     table = save(folder / "a&lt;b.csv", rows)
-    run(train.main, table, "--out", folder / "model")
+    run(train.main, table, "--out", folder / "model", "--report", folder / "quoting.html")
     return folder / "model", table
 
 
@@ -98,21 +80,34 @@ def test_the_report_has_every_section_and_agrees_with_results_json(marked):
 
 def test_a_users_text_stays_text_and_the_page_loads_nothing(marked, tmp_path):
     run(predict.main, *marked, "--out", tmp_path / "o.csv", "--report", tmp_path / "r.html")
-    for path in (marked[0] / "report.html", tmp_path / "r.html"):
+    for path in (marked[1].with_name("quoting.html"), tmp_path / "r.html"):
         page = Page(path)
         assert not page.tags & {"i", "script", "link", "img"} and not page.attributes & {"src"}
         assert not re.search(r'url\(|@import|href="[^#]', path.read_text(encoding="utf-8"))
         assert "a&lt;b.csv:" in page.text and str(marked[1].parent) not in page.text
-        for name, rows in page.rows.items():
-            if name not in ("confidence", "unlabelled"):  # which name no domain or class here
-                assert any(MARKED in cell for row in rows for cell in row)
-        assert all(MARKED in cell for row in page.rows["mistakes"][1:] for cell in row[:3])
+        assert all(MARKED in cell for row in page.rows["mistakes"][1:] for cell in row[:4])
 
 
-@given(st.text(st.characters() | st.sampled_from("<>&\"'\ud800")))
-def test_any_string_is_escaped_in_a_body_and_in_an_attribute(text):
-    made = tag("p", "", text, [text], title=text)
-    assert [made.count(mark) for mark in '<>"'] == [2, 2, 2] and made.encode()
+def test_the_models_folder_gives_no_row_away_but_its_page_points_to_them(marked):
+    page, rows = Page(marked[0] / "report.html"), read(marked[1])
+    assert not any(row["text"].removesuffix(f" {MARKED}") in page.text for row in rows)
+    assert len(page.rows["mistakes"]) > 1
+    for place, domain, label, *_ in page.rows["mistakes"][1:]:
+        row = rows[int(place.removeprefix("a&lt;b.csv:")) - 2]
+        assert (row["domain"], row["label"]) == (domain, label)
+
+
+def test_a_file_with_no_labels_is_set_beside_the_training_rows(tmp_path):
+    run(train.main, save(tmp_path / "t.csv", plain(200)), "--out", tmp_path / "m", "--no-baselines")
+    rows = [(f"{'good' if n % 4 else 'bad'} invoice z{n}", "", "a") for n in range(80)]
+    flags = "--out", tmp_path / "o.csv", "--report", tmp_path / "r.html"
+    run(predict.main, tmp_path / "m", save(tmp_path / "new.csv", rows), *flags)
+    page, answers = Page(tmp_path / "r.html"), read(tmp_path / "o.csv")
+    assert "There is no score: no row has a label" in page.text and "invoice (80)" in page.text
+    shares = [line[:3] for line in page.rows["drift"][1:]]
+    assert shares == [["y", "75.0%", "50.0%"], ["n", "25.0%", "50.0%"]]
+    sure = sum(float(row["confidence"]) for row in answers) / 80
+    assert f"Mean confidence: {sure:.1%}, for " in page.text
 
 
 def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
@@ -131,47 +126,6 @@ def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
     assert "next 100 labels to bare" in page.text
 
 
-def test_intervals_and_scores_match_scipy_and_scikit_learn():
-    rng = np.random.RandomState(0)
-    truth, domain = rng.randint(5, size=400), rng.randint(3, size=400)
-    guess = np.where(rng.rand(400) < 0.7, truth, rng.randint(6, size=400))
-    answers = answers_of(truth, guess, domain)
-    draws = measures.resampled(answers, [guess, guess])
-    expected = scores.averages(truth, guess, domain)
-    assert draws[0, :, 0] == pytest.approx([*expected.values()], abs=1e-4)
-    assert (draws[0] == draws[1]).all()
-    assert measures.spread(draws[0, 0]) == pytest.approx(
-        measures.accuracy(answers.right, domain), abs=1
-    )
-    for right in (0, 7, 20):
-        bounds = stats.binomtest(right, 20).proportion_ci(method="wilson")
-        assert measures.wilson(right / 20, 20)[1:] == pytest.approx(
-            [100 * b for b in bounds], abs=0.01
-        )
-    found = precision_recall_fscore_support(truth, guess, zero_division=np.nan)[:3]
-    np.testing.assert_allclose(measures.class_scores(truth, guess, 6)[2:], 100 * np.array(found))
-    answered, right = measures.coverage(answers)
-    surest = answers.confidence > np.median(answers.confidence)
-    assert (answered[199], right[199]) == pytest.approx((50, 100 * answers.right[surest].mean()))
-
-
-@pytest.mark.slow
-def test_a_page_of_150_classes_and_1000_domains_stays_small(tmp_path):
-    rng = np.random.RandomState(0)
-    truth, guess, domain = (
-        rng.randint(150, size=8000),
-        rng.randint(150, size=8000),
-        np.arange(8000) % 1000,
-    )
-    answers, moved = answers_of(truth, guess, domain), DomainGains(*rng.randint(2, size=(3, 8000)))
-    parts = [sections.scores(answers, None), *sections.details(answers)]
-    parts.append(domains.worth(moved, domain, np.full(1000, 8), answers.domains))
-    write_page(tmp_path / "r.html", "", "", parts)
-    rows = Page(tmp_path / "r.html").rows
-    assert len(rows["scores"]) == len(rows["domains"]) == 1001 and len(rows["confusions"]) == 16
-    assert (tmp_path / "r.html").stat().st_size < 3_000_000
-
-
 def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own(
     tmp_path, monkeypatch, capsys
 ):
@@ -183,20 +137,13 @@ def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own
     assert not any(b"good a" in path.read_bytes() for path in report.parent.iterdir())
     assert not report.exists()
     with monkeypatch.context() as patch:
-        patch.setattr(sections, "details", lambda _: 1 / 0)
+        patch.setattr(Report, "html", property(lambda _: 1 / 0))
         run(train.main, *flags)
     assert "The report failed" in capsys.readouterr().err and not report.exists()
-    assert predict.load(predict.parse([str(report.parent)])).predict(["good"])[0] == ["y"]
+    assert mdat.load(report.parent).predict(["good"])[0] == "y"
     report.write_text("mine")
     run(train.main, *flags)
     assert report.read_text() == "mine" and "is not mdat's" in capsys.readouterr().err
-
-
-@pytest.mark.slow
-def test_the_network_gets_a_report_too(tmp_path):
-    table = save(tmp_path / "t.csv", reviews(60))
-    run(train.main, table, "--out", tmp_path / "m", "--epochs", 1, "--no-baselines")
-    assert list(Page(tmp_path / "m/report.html").rows) == ["scores", "flips", *SECTIONS[4:]]
 
 
 @pytest.mark.slow
@@ -205,10 +152,6 @@ def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
     rows = [(str(rng.random()), rng.choice("yn"), rng.choice("ab")) for _ in range(60)]
     copies = [(f" {text}", label, domain) for text, label, domain in rows]
     table = save(tmp_path / "t.csv", [*rows, *copies, (rows[0][0], "", "a"), ("lone", "y", "c")])
-    corpus = read_and_split(Sources([table], Layout(), folds=3), 0, print)
-    texts = np.array([text.strip() for text in corpus.examples.texts])
-    assert sorted(np.concatenate([r.scored for r in corpus.rounds])) == [*range(120), 121]
-    assert not any(set(texts[seen]) & set(texts[scored]) for seen, scored in corpus.rounds)
     run(train.main, table, "--out", tmp_path / "m", "--cross-validate", 3)
     results = json.loads((tmp_path / "m/results.json").read_text())
     assert results["split"] == "cross-validated" and results["runs"][0]["labelled_rows"] == 121
@@ -238,28 +181,14 @@ def test_any_labelled_row_can_be_a_suspect(tmp_path, monkeypatch, flags):
     }
 
 
-def test_the_experiment_changes_labels_within_domains_and_scores_separation():
-    labels = np.arange(600) % 6
-    noisy = doubts.change_labels(labels, labels // 3, 0)
-    assert (noisy != labels).sum() == 100 and (noisy // 3 == labels // 3).all()
-    found = doubts.separation(np.arange(100.0), np.array([-1, 49.5]))
-    assert found == {"auroc": 75, "refused": 50}
-
-
-def test_suspects_go_by_how_unlikely_the_label_is():
-    shares = np.array([[0.3, 0.7, 0], [0.1, 0.45, 0.45], [0.5, 0.5, 0], [1, 0, 0]])
-    places, own = rank_suspects(np.array([0, 0, 1, 3]), shares)
-    assert places.tolist() == [3, 1, 0] and own.tolist() == [0, 0.1, 0.3]
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--suspects t.csv", "is an input"),
         ("--suspects s.doc", "--suspects s.doc: end the name in .csv"),
         ("--suspects .", "is a folder"),
-        ("--suspects s.csv --epochs 2", "--suspects is not for the network"),
-        ("--cross-validate 2 --network", "--cross-validate is not for the network"),
+        ("--suspects mine.csv", "--overwrite"),
+        ("--report mine.html", "mdat did not write"),
         ("--cross-validate 2 --dev-only", "scores every labelled row"),
         ("--cross-validate 30", "only 21 different texts"),
         ("--cross-validate 2", "one class to learn from"),
@@ -268,6 +197,8 @@ def test_suspects_go_by_how_unlikely_the_label_is():
 def test_bad_flags_are_refused_before_training(tmp_path, monkeypatch, refusal, flags, message):
     monkeypatch.chdir(tmp_path)
     before = save(Path("t.csv"), [*plain(40)[::2], ("bad", "n", "a")]).read_bytes()
+    for name in ("mine.csv", "mine.html"):
+        save(Path(name), plain(4))
     assert message in refusal(train.main, "t.csv", "--out", "m", *flags.split())
     assert Path("t.csv").read_bytes() == before and not Path("m/model.json").exists()
 
@@ -282,11 +213,10 @@ def test_predict_reports_on_the_labelled_rows_with_numpy_alone(marked, tmp_path,
     page = Page(tmp_path / "r.html")
     assert "2 labelled rows" in page.text and "Accuracy50.0" in page.text
     assert page.rows["mistakes"][1][:2] == ["awful t.csv:3", "other"]
+    assert "Training never saw other" in page.text
     assert "is the input" in refusal(predict.main, *flags[:3], flags[1])
     assert "ends in .html" in refusal(predict.main, *flags[:3], marked[0] / "model.json")
     (tmp_path / "mine.html").write_text("<p>mine")
     mine = *flags[:3], tmp_path / "mine.html", "--out", tmp_path / "o.csv"
     assert "mdat did not write" in refusal(predict.main, *mine)
     assert mine[3].read_text() == "<p>mine" and not mine[5].exists()
-    save(flags[1], rows[2:])
-    assert "needs labels" in refusal(predict.main, *flags)

@@ -9,12 +9,11 @@ import subprocess
 
 import numpy as np
 import pytest
+from report_page import evaluation_of
 
+from mdat.linear.expectation import Expectation
 from mdat.model.model import DomainGains
-from mdat.report import domains, sections
-from mdat.report.flips import Flip, Flips, Leaning
-from mdat.report.measures import Answers
-from mdat.report.page import write_page
+from mdat.report.training import training_page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
@@ -23,7 +22,7 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 ).split()
-WIDTHS = {"desktop": 1200, "tablet": 700, "phone": 390, "print": 680}  # A4 less 15 mm margins
+WIDTHS = {"desktop": 1200, "tablet": 700, "phone": 360, "print": 680}  # A4 less 15 mm margins
 NAMES = {
     "short": (2, "{}"),
     "words": (6, "billing no {}"),
@@ -32,7 +31,7 @@ NAMES = {
     "many": (150, "intent_{}"),
 }
 # The report allows no script, so a page around it measures it, in a frame of each width.
-MEASURE = """<script>onload = () => {
+MEASURE = r"""<script>onload = () => {
   const found = {};
   for (const frame of document.querySelectorAll("iframe")) {
     const page = frame.contentDocument, all = (what) => [...page.querySelectorAll(what)];
@@ -42,10 +41,19 @@ MEASURE = """<script>onload = () => {
     found[frame.name] = {
       closed,
       tables: all(".table").filter(seen).length,
-      hidden: [...new Set(all(".table:not(.roomy) td").filter((cell) => !seen(cell))
+      hidden: [...new Set(all(".table td").filter((cell) => !seen(cell))
         .map((cell) => cell.className))],
-      wide: all("html, .table, th, td").filter((box) => box.scrollWidth > box.clientWidth + 1)
+      wide: all("html, .table:has(.list), th, td")
+        .filter((box) => box.scrollWidth > box.clientWidth + 1)
         .map((box) => box.tagName + " " + box.textContent.slice(0, 40)).slice(0, 3),
+      broken: all(".list th").filter((cell) => [...cell.childNodes].some((node) =>
+        [...(node.data || "").matchAll(/\w+/g)].some((word) => {
+          const range = page.createRange();
+          range.setStart(node, word.index), range.setEnd(node, word.index + word[0].length);
+          return range.getClientRects().length > 1;
+        }))).map((cell) => cell.textContent),
+      sideways: all(".table:has(.matrix)").some((box) => box.scrollWidth > box.clientWidth + 1),
+      noted: all(".narrow").some(seen),
       scrolling: all(".long").filter((box) => box.scrollHeight > box.clientHeight + 1).length,
     };
   }
@@ -53,26 +61,22 @@ MEASURE = """<script>onload = () => {
 }</script>"""
 
 
-def report(path, classes, pattern, rows=3000):
+def report(classes, pattern, rows=3000):
     random = np.random.RandomState(0)
     truth, other = random.randint(classes, size=(2, rows))
-    guess, domain = np.where(random.rand(rows) < 0.8, truth, other), np.arange(rows) % 3
+    guess, moved = (
+        np.where(random.rand(rows) < 0.8, truth, other),
+        random.randint(2, size=(3, rows)),
+    )
     labels, names = ([pattern.format(n) for n in range(count)] for count in (classes, 3))
-    texts = ["see https://example.org/" + "a" * 200] * rows
-    places = [f"{pattern.format('file')}.csv:{100_000 + n}" for n in range(rows)]
-    answers = Answers(texts, places, truth, guess, random.rand(rows), domain, labels, names)
-    best = dict.fromkeys(sections.SCORES, "per domain, balanced")
-    baselines = sections.Baselines({"per domain, balanced": other}, best, "a linear model")
-    flip = Flip("runs fast", (Leaning(0, 0, 30, 31, 0.5), Leaning(1, 1, 30, 31, 0.5)))
-    moved = DomainGains(*random.randint(2, size=(3, rows)))
-    parts = [
-        sections.scores(answers, baselines),
-        domains.flips(Flips([flip], rows, True), answers),
-        domains.worth(moved, domain, np.full(3, 100_000), names),
-        *sections.details(answers),
-    ]
-    write_page(path, "A title", "A summary.", parts, places[:5])
-    return path.read_text(encoding="utf-8")
+    texts = [f"w{n} k{(truth[n] + n % 3) % classes} example.org/{'a' * 200}" for n in range(rows)]
+    run = evaluation_of(
+        *(truth, guess, labels, names * (rows // 3), texts, [f"{names[0]}.csv"] * rows),
+        peers={"per domain, balanced": other},
+        gains=lambda: DomainGains(*moved),
+        new_domains={pattern.format("new"): Expectation(reason="why")},
+    )
+    return training_page(run).with_quotes().html
 
 
 def as_printed(page):
@@ -84,7 +88,7 @@ def as_printed(page):
 def measured(tmp_path_factory):
     folder, frames = tmp_path_factory.mktemp("browser"), []
     for name, (classes, pattern) in NAMES.items():
-        page = report(folder / "report.html", classes, pattern)
+        page = report(classes, pattern)
         for medium, width in WIDTHS.items():
             content = html.escape(as_printed(page) if medium == "print" else page)
             frames.append(f'<iframe name="{name} {medium}" width={width} srcdoc="{content}">')
@@ -102,7 +106,8 @@ def measured(tmp_path_factory):
 @pytest.mark.parametrize("medium", WIDTHS)
 def test_no_table_is_wider_than_its_box_and_no_figure_is_hidden(measured, name, medium):
     found = measured[f"{name} {medium}"]
-    assert found["tables"] >= 10 and found["wide"] == []
+    assert found["tables"] >= 10 and found["wide"] == found["broken"] == []
+    assert found["noted"] or not found["sideways"]
     assert found["hidden"] == (["g"] if medium == "phone" else [])  # graphs repeat the figures
 
 
