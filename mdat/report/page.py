@@ -101,8 +101,3 @@ def _template() -> Any:
     found.filters.update(counted=_counted, thousands="{:,}".format, floor=_floor, shell=shlex.quote)
     found.globals.update(scores=scores, measures=measures, NEVER_SEEN=NEVER_SEEN, TO_LABEL=TO_LABEL)
     return found.get_template("page.html")
-
-
-def discard_report(folder: Path) -> None:
-    if is_report(folder / REPORT):
-        (folder / REPORT).unlink()

@@ -168,11 +168,3 @@ def verdict(results: dict[str, Any]) -> str:
             outcome = f"the baseline beats mdat by {-lead.value:.2f}"
         lines.append(f"In {title}, {outcome} (that baseline: {peer}).")
     return "\n".join(lines)
-
-
-def compare(truth: Any, ours: Any, _: None, domains: Any, names: Any) -> dict[str, Any]:
-    return measure(truth, ours, None, {}, domains, names)
-
-
-def compare_with_best(truth: Any, ours: Any, peers: Any, domains: Any, names: Any) -> Any:
-    return measure(truth, ours, None, peers, domains, names)

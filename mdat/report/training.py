@@ -75,34 +75,3 @@ def worth(gains: DomainGains, domain: np.ndarray, labels: np.ndarray) -> np.reca
     tied = needs >= min(need(at_best, labels[first]), NEAR * needs[first])
     found = lines(domain=range(len(labels)), labels=labels, clear=clear, tied=tied, **shares)
     return found[np.argsort(-needs, kind="stable")]
-
-
-def review(outcome: Any, out: Any, suspects: Any) -> None:
-    from types import SimpleNamespace
-
-    from mdat.errors import notice
-    from mdat.report.page import REPORT
-    from mdat.report.wrong_labels import write_suspects
-
-    trained: Any = outcome.trained
-    run: Any = SimpleNamespace(
-        table=outcome.table,
-        model=trained.model,
-        split=outcome.results["split"],
-        rows=outcome.scored,
-        probabilities=trained.probabilities,
-        guesses=trained.probabilities.argmax(1),
-        learned=trained.rows,
-        refitted=trained.run.get("refitted"),
-        results=outcome.results,
-        opinions=trained.opinions,
-        gains=trained.transfer,
-        warnings=[],
-    )
-    if out:
-        try:
-            training_page(run, out).save(out / REPORT)
-        except Exception as error:
-            notice(f"The report failed, and is left out: {str(error) or type(error).__name__}")
-    for note in write_suspects(suspects, run) if suspects else ():
-        notice(note)

@@ -1,12 +1,12 @@
 """The rows whose labels look wrong to models that never saw them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mdat.model.decision import Decision, right
-from mdat.table.output import check_output, write_rows
+from mdat.table.output import write_rows
 
 if TYPE_CHECKING:
     from mdat.model.evaluation import Evaluation
@@ -36,8 +36,7 @@ def rank_suspects(
 def write_suspects(path: Path, run: "Evaluation") -> list[str]:
     """Returns what to tell the user."""
     table, decision = run.table, run.model.decision
-    if not run.opinions:
-        return [f"Nothing was written to {path}: too few rows have labels to judge any."]
+    assert run.opinions
     rows, probabilities = run.opinions()
     truth, columns = decision.targets(table, rows), COLUMNS[: 6 + (len(table.all_domains) > 1)]
     places, own = rank_suspects(truth, probabilities, decision)
@@ -54,8 +53,3 @@ def write_suspects(path: Path, run: "Evaluation") -> list[str]:
     notes = write_rows(path, columns, (dict(zip(columns, row, strict=False)) for row in cells))
     done = f"Wrote {len(places)} suspects of {len(rows)} labelled rows to {path}, worst first."
     return [done, *notes]
-
-
-def check_suspects_file(path: Path | None, tables: Any) -> None:
-    if path:
-        check_output(path, "--suspects", [*tables.files, tables.test], ("suggestion", "confidence"))

@@ -155,7 +155,7 @@ def test_several_labels_have_their_scores_a_table_by_label_and_mistakes():
     assert {line[0]: line[3:6] for line in page.rows["classes"][1:4]} == {
         f"c{n}": [f"{value:.1f}%" for value in each] for n, each in enumerate(wanted)
     }
-    assert page.rows["mistakes"][1] == ["t.csv:2", "a", "c0, c2", "(none)", "99.0%"]
+    assert page.rows["mistakes"][1] == ["t.csv:2", "a", "c0, c2", "(none)", "99.5%"]
 
 
 def test_in_a_notebook_the_page_is_one_frame():
