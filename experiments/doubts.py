@@ -26,7 +26,7 @@ from experiments.runner import Lines, Study, committed
 from experiments.timing.training import command
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 from mdat.table.table import Table
 
 CHANGED = 100  # labels, and the number of suspects that are looked at

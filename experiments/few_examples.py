@@ -23,7 +23,7 @@ from experiments.public_tables import rows_of
 from experiments.runner import Lines, Study, committed
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 
 # Examples of each class, and unlabelled rows.
 GIVEN = {"names": (0, 0), "unlabelled": (0, 2500), "one": (1, 0), "five": (5, 0)}

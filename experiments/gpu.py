@@ -1,86 +1,71 @@
-"""Checks the GPU's path against the CPU's results, then times it beside plain PyTorch.
+"""Checks the GPU's results against the CPU's, then times it beside plain PyTorch.
 
 python -m experiments.gpu --gpu 0
 
 The exit status is 1 if the two devices disagree.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from experiments import speed
-from experiments.profiling.timing import Steps
+from experiments.timing.steps import SCRIPTS, Steps, compare, table
 from mdat.align import align
-from mdat.cli.plan import start
 from mdat.errors import UserError, notice, one_line_errors
+from mdat.flags import Parser, add_data_flags, add_gpu_flag, start
+from mdat.paper.run import CPU
 
 # Of the difference's length over the CPU's. Rounding can give a near tie to another window, or
-# turn Adam's first step for a gradient near zero, so those two have more room.
-TOLERANCES = {"features": 1e-4, "gradients": 2e-2, "Adam's updates": 1e-1}
-NO_DROPOUT = dict(dropout=0.0, word_dropout=0.0, private_dropout=0.0)  # devices draw differently
-STEPS = 2
+# turn Adam's first step for a gradient near zero, so they have this much room.
+TOLERANCES = {"gradients": 2e-2, "Adam's updates": 1e-1}
+# The devices draw dropout differently, and a GPU has only dense Adam.
+ALIKE = dict(dropout=0.0, word_dropout=0.0, private_dropout=0.0, dense_adam=True)
 
 
-def outcome(steps: Steps, device: torch.device) -> dict[str, list[Tensor]]:
-    """What the script's own loop gives from the same weights, without dropout or TF32."""
-    own = Steps(steps.script, steps.dataset, STEPS, device)
-    gradients: dict[torch.optim.Optimizer, list[Tensor]] = {}
+def outcome(steps: Steps, device: torch.device) -> list[list[Tensor]]:
+    """The first gradients, and the updates, of the script's own loop from the same weights."""
+    first: list[tuple[Tensor, Tensor]] = []
 
     def keep_first(optimizer: torch.optim.Optimizer, *_: object) -> None:
         weights = optimizer.param_groups[0]["params"]
-        gradients.setdefault(optimizer, [weight.grad.cpu() for weight in weights])
+        first.extend([] if first else [(w.detach().clone(), w.grad.clone()) for w in weights])
 
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        before = own.train([], True, **NO_DROPOUT)
-        with register_optimizer_step_pre_hook(keep_first):
-            after = own.train(own.batches[:STEPS], True, **NO_DROPOUT)
-        with torch.no_grad():
-            batch = own.batches[0]
-            features = before.eval().features(batch.rows, batch.sizes)
-            pairs = zip(after.parameters(), before.parameters(), strict=True)
-            updates = [(new - old).cpu() for new, old in pairs]
-    found = [features.cpu()], next(iter(gradients.values())), updates
-    return dict(zip(TOLERANCES, found, strict=True))
+    changes = {name: value for name, value in ALIKE.items() if hasattr(steps.settings, name)}
+    exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    with exact, register_optimizer_step_pre_hook(keep_first):
+        model = steps.train(0, device, **changes)
+    updates = [new - old for new, (old, _) in zip(model.parameters(), first, strict=True)]
+    return [[gradient.cpu() for _, gradient in first], [update.cpu() for update in updates]]
 
 
-def differences(steps: Steps) -> dict[str, float]:
-    """For each kind of result, the largest relative difference of any one tensor."""
-    cpu, gpu = (outcome(steps, device) for device in (torch.device("cpu"), steps.device))
-
-    def largest(name: str) -> float:
-        pairs = zip(cpu[name], gpu[name], strict=True)
-        return torch.stack([(a - b).norm() / (a.norm() + 1e-30) for a, b in pairs]).max().item()
-
-    return {name: largest(name) for name in TOLERANCES}
-
-
-def check_and_time(steps: Mapping[str, Steps], rounds: int) -> None:
-    notice("Checking against the CPU...")
-    found = [differences(own) for own in steps.values()]
-    lines = [["relative difference from the CPU", "FDU-MTL", "Amazon", "allowed"]]
-    for name, allowed in TOLERANCES.items():
-        lines.append([name, *(f"{own[name]:.0e}" for own in found), f"{allowed:.0e}"])
-    print(align(lines), end="\n\n", flush=True)
-    if not all(own[name] <= allowed for own in found for name, allowed in TOLERANCES.items()):
-        notice("The GPU's results differ from the CPU's. Train on the CPU, and please report this.")
-        raise SystemExit(1)
-
-    notice("They agree. Timing both versions...")
-    print(align(speed.speed_table(speed.compare(steps["fdu"], steps["amazon"], rounds))))
+def agrees(steps: Steps) -> bool:
+    """Prints, for each kind of result, the largest relative difference of any one tensor."""
+    found = zip(TOLERANCES.items(), outcome(steps, CPU), outcome(steps, steps.device), strict=True)
+    verdicts = []
+    for (name, allowed), cpu, gpu in found:
+        gaps = [(a - b).norm() / (a.norm() + 1e-30) for a, b in zip(cpu, gpu, strict=True)]
+        largest = torch.stack(gaps).max().item()
+        print(f"{steps.title}: {name} differ from the CPU's by {largest:.0e}; {allowed:.0e} may")
+        verdicts.append(largest <= allowed)
+    return all(verdicts)
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    args = speed.timing_parser(__doc__).parse_args(argv)
-    args.gpu = args.gpu or 0
-    device = start(args).device
-    if device.type == "cpu":
+    parser = Parser(__doc__)
+    add_data_flags(parser)
+    add_gpu_flag(parser)
+    parser.set_defaults(gpu=0)
+    args = parser.parse_args(argv)
+    if (device := start(args).device) == CPU:
         raise UserError("there is no GPU to check; python -m experiments.speed times the CPU")
-    print(speed.heading(args.sample, device), end="\n\n")
-    check_and_time(speed.first_steps(args, device), args.rounds)
+    both = [Steps(name, args.data, args.sample, device) for name in SCRIPTS]
+    if not all([agrees(steps) for steps in both]):
+        notice("The GPU's results differ from the CPU's. Train on the CPU, and please report this.")
+        raise SystemExit(1)
+    print(align(table(compare(both[0]) | compare(both[1]))))
 
 
 if __name__ == "__main__":

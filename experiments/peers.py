@@ -19,7 +19,7 @@ from experiments.runner import Lines, Study, committed
 from experiments.timing.training import command
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 from mdat.table.table import Table
 
 ENGLISH = "stance", "clinc", "uci"  # the encoder knows no other language

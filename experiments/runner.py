@@ -8,12 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from experiments.public_tables import load
-from mdat.cli.flags import Parser, add_data_flags, add_trial_flags, choose, path
-from mdat.cli.plan import start
 from mdat.errors import UserError, notice
-from mdat.paper.folder import Folder
-from mdat.paper.results import Record
-from mdat.paper.trials import Experiment, run_trials
+from mdat.flags import Parser, add_data_flags, add_trial_flags, choose, path, start
+from mdat.paper.folder import Folder, Record, unfinished
 
 RESULTS = Path(__file__).parents[1] / "results"
 Lines = list[list[str]]  # a table's cells, under a line of headings
@@ -50,19 +47,16 @@ class Study(Parser):
         self, settings: Record, cases: Mapping[str, Record], measure: Callable[..., Record]
     ) -> list[Record]:
         """Every run in the folder: a case, with what `measure(**case, seed=seed)` found."""
-
-        def complete(case: Record, name: str, seed: int) -> Record:
-            notice(name)
+        plan = start(self.args)
+        folder = Folder(plan.out, settings | {"sample": self.args.sample})
+        for trial in unfinished(folder.trials(cases, plan.seeds)):
+            notice(trial.name)
             try:
                 with redirect_stdout(sys.stderr):
-                    return case | measure(**case, seed=seed)
+                    trial.finish(trial.case | measure(**trial.case, seed=trial.seed))
             except ModuleNotFoundError as error:
                 cure = "run `pip install -r experiments/requirements.txt`"
                 raise UserError(f"{error}: {cure}") from None
-
-        plan = start(self.args)
-        folder = Folder(plan.out, settings | {"sample": self.args.sample})
-        run_trials(plan, Experiment(folder, cases, complete))
         if self.args.sample:
             print("On generated sample data")
         return folder.runs

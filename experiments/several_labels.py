@@ -26,7 +26,7 @@ from experiments.competitors import ENCODER, FastText, Scoped, setfit_body, svm,
 from experiments.runner import Lines, Study, committed
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 
 SIZES = {"large": 18, "small": 2}  # training folds
 SETFIT_STEPS = 200  # of 16 pairs

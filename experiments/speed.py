@@ -20,7 +20,7 @@ from experiments.runner import Lines, Study, committed
 from experiments.timing import serving, steps, training
 from mdat.align import align
 from mdat.errors import one_line_errors
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 
 BARE = "--no-baselines", "--no-report"
 # A title; the rows, classes and domains to generate; and further flags.
@@ -39,7 +39,7 @@ def measure(study: Study, scratch: Path, case: str) -> Record:
     """With `--sample`, a table has a fiftieth of its rows."""
     shrink = 1 if study.data else 50
     if case in steps.SCRIPTS:
-        return {"steps": steps.compare(steps.Steps(case, study.data))}
+        return {"steps": steps.compare(steps.Steps(case, study.data, not study.data))}
     if case.startswith("predict-"):
         table = study.table(case.removeprefix("predict-"))
         with threadpool_limits(1):

@@ -38,14 +38,12 @@ def real_data():
 @pytest.fixture
 def small(monkeypatch):
     """Shrinks the scripts' networks and the sample, where a test is not about accuracy."""
-    import msuda
-    import train_amazon
-    import train_fdu
+    from mdat import msuda, train_amazon, train_fdu
     from mdat.paper import generated
 
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 40, "unlabel": 20})
     monkeypatch.setattr(train_fdu, "KERNELS", 8)
-    monkeypatch.setattr("mdat.paper.command.draw_curves", lambda *_: None, raising=False)
+    monkeypatch.setattr("mdat.paper.report.save_figure", lambda *_: None)
     for script in (train_amazon, msuda):
         monkeypatch.setattr(script, "HIDDEN", (16, 8))
         monkeypatch.setattr(script, "BATCH_SIZE", 32)

@@ -17,7 +17,7 @@ import predict
 from experiments.competitors import FastText, svm, tfidf
 from experiments.public_tables import texts_of
 from experiments.timing.training import write_csv
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 from mdat.table.table import Table
 
 ROUNDS = 3

@@ -13,7 +13,7 @@ import numpy as np
 
 from experiments.public_tables import Row
 from mdat.errors import UserError
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 
 ROOT = Path(__file__).parents[2]
 WORDS, VOCABULARY = 12, 50_000
