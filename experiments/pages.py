@@ -1,4 +1,4 @@
-"""Rebuilds the manual's tables, and its plots, from the committed result files.
+"""Rebuilds the manual's tables from the committed result files.
 
 python -m experiments.pages
 
@@ -57,4 +57,3 @@ def rebuilt(page: str) -> str:
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
-    paper_tables.draw(RESULTS)

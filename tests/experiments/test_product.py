@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from sklearn.dummy import DummyClassifier
 
 from experiments import competitors, doubts, few_examples, gpu, peers, public_tables, speed
 from experiments.timing import steps
@@ -34,7 +35,7 @@ def test_scores_are_means_over_domains_of_their_own_classes():
 def test_few_examples_draws_each_classes_rows_and_no_test_row(small, monkeypatch):
     def spy(texts, labels, names):
         given.append((texts, labels))
-        return few_examples.peer(texts, labels, names, "svm")
+        return DummyClassifier().fit(names, names)
 
     given, rows = [], public_tables.rows_of("banking77", None)
     monkeypatch.setitem(few_examples.METHODS, "mdat", spy)
