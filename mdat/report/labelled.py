@@ -13,6 +13,7 @@ class Scorer:
         self, path: Any, file: Any, out: Any, labels: Any, known: Any, least: float
     ) -> None:
         model: Any = SimpleNamespace(labels=labels, known_domains=known, decision=Decision())
+        model.backend = None
         check_report_file(path, [file, out])
         self.path, self.batch = path, Batch(model, str(file or "standard input"), least)
         self.add = self.batch.add

@@ -27,6 +27,7 @@ def training_page(run: "Evaluation", folder: str | PurePath = "model") -> Page:
     labelled = table.labelled(table.own_rows) if everywhere else run.learned
     values: dict[str, Any] = vars(run) | {"baseline": baseline.DESCRIPTION, "labelled": labelled}
     values |= {"folder": folder.name if folder.is_absolute() else folder.as_posix(), "more": MORE}
+    values["warnings"] = [*(f.for_command() for f in table.findings if f.advice), *run.warnings]
     if run.split is None:
         return Page(values)
 
