@@ -1,6 +1,8 @@
-"""Learns private weights from a domain's unlabelled rows, by guessing their labels."""
+"""The steps that can suit a model to a domain by its unlabelled rows alone."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -9,58 +11,57 @@ from scipy.special import entr, softmax
 
 from mdat.linear.blended import Blended, fit_sum
 from mdat.linear.experts import BAYES, MACHINE, REGRESSION
-from mdat.linear.sample import NGRAMS, Expert, Sample
-from mdat.linear.settings import Adapting, Recipe
+from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
+from mdat.linear.settings import Recipe
 
-NO_ADAPTATION = "no self-training"
+NO_DOMAIN = "the answers for no domain"
+MIXED = "the mean of the labelled domains' weights"
+CENTRED = "centring the encoder's vectors"
 OWN_SHARES = "self-training"
 ESTIMATED_SHARES = "self-training with estimated class shares"
-FORMS = OWN_SHARES, ESTIMATED_SHARES
+GUESSED = {BAYES: 8.0, MACHINE: 1.2, REGRESSION: 1.0}  # the weights of experts fitted to guesses
 
 
 class Known(NamedTuple):
-    """What adaptation needs of the labelled rows."""
+    """What the steps need of the labelled rows."""
 
     sizes: np.ndarray  # of the classes
     rates: np.ndarray  # by n-gram, a generous bound on the share of any class's rows that hold it
+    centre: np.ndarray | None  # of an encoder's vectors
+    starts: dict[str, tuple[float, Expert]]  # a slot's `sharing` and `private` weights
 
     @staticmethod
-    def of(labelled: Sample) -> "Known":
+    def of(labelled: Sample, blended: Blended) -> "Known":
         holders, sizes = labelled.holders(), labelled.sizes()
         holders.data += np.sqrt(holders.data)
         holders.data /= sizes.repeat(np.diff(holders.indptr)) + 5
         rates = np.zeros(holders.shape[1], np.float32)
         np.maximum.at(rates, holders.indices, holders.data)
-        return Known(sizes, rates)
+        centre = labelled.features[ENCODED].mean(0) if ENCODED in labelled.features else None
+        starts = {}
+        for name, slots in (NO_DOMAIN, [0]), (MIXED, [*set(labelled.slots)]):
+            mean = reduce(add, (blended.private[slot] for slot in slots)) * (1 / len(slots))
+            starts[name] = blended.sharing[slots].mean(), mean
+        return Known(sizes, rates, centre, starts)
 
 
-def obstacle(unlabelled: int, labelled: float, recipe: Recipe) -> str:
-    """Why a domain with this many rows cannot self-train, if it cannot."""
-    if not recipe.self_training:
-        return "it is turned off"
-    if unlabelled < recipe.adapting.fewest:
-        return f"there are fewer than {recipe.adapting.fewest} in a domain"
-    if labelled > recipe.adapting.enough:
-        return "the domain has too many labelled rows for guesses to improve on"
-    if labelled > unlabelled / 2:
-        return "the domain has too many labelled rows for so few guesses: it takes two for each"
-    return ""
-
-
-def adapt_slot(
-    blended: Blended, slot: int, rows: Sample, form: str, known: Known, recipe: Recipe
+def adapt(
+    blended: Blended, slot: int, rows: Sample, step: str, known: Known, recipe: Recipe
 ) -> None:
     """Changes the slot's weights."""
-    if form == OWN_SHARES:
+    if step in known.starts:
+        blended.sharing[slot], blended.private[slot] = known.starts[step]
+    elif step == CENTRED:
+        shift = known.centre - rows.features[ENCODED].mean(0)
+        change = blended.of_slot(slot).weights[ENCODED] @ shift
+        blended.private[slot] += Expert.zero(rows).with_bias(change)
+    elif step == OWN_SHARES:
         _self_train(blended, slot, rows, None, recipe)
-    elif form == ESTIMATED_SHARES:
-        # What its topic words meant elsewhere would push all its rows one way, so they are damped.
-        change = blended.shared.ngrams * (-blended.sharing[slot] * _topical(rows, known))
-        change = sparse.csr_array(change).astype(np.float32)
-        change.eliminate_zeros()
+    else:  # damp its topic words: what they meant elsewhere would push all its rows one way
+        change = sparse.csr_array(blended.of_slot(slot).ngrams * -_topical(rows, known), dtype="f")
         blended.private[slot] += Expert.zero(rows).with_block(NGRAMS, change)
-        scores, foreign = blended.of_slot(slot).scores(rows), foreignness(rows, known)
-        shares = _estimate_shares(scores, known.sizes, foreign, recipe.adapting)
+        scores = blended.of_slot(slot).scores(rows)
+        shares = _estimate_shares(scores, known.sizes, foreignness(rows, known))
         _self_train(blended, slot, rows, shares, recipe)
 
 
@@ -79,9 +80,7 @@ def foreignness(rows: Sample, known: Known) -> float:
     return float(x.data**2 @ _topical(rows, known)[x.indices] / max(x.data @ x.data, 1e-9))
 
 
-def _estimate_shares(
-    scores: np.ndarray, sizes: np.ndarray, foreign: float, settings: Adapting
-) -> np.ndarray:
+def _estimate_shares(scores: np.ndarray, sizes: np.ndarray, foreign: float) -> np.ndarray:
     """The new domain's class shares, after Saerens, Latinne and Decaestecker (2002).
 
     That estimate needs the classes to look as they did in training. Where the domain is foreign,
@@ -91,10 +90,9 @@ def _estimate_shares(
     guesses = softmax(scores.astype(float), 1)
     shares = guesses.mean(0)
     informed = 1 - entr(guesses).sum(1).mean() / max(entr(shares).sum(), 1e-9)
-    for _ in range(settings.share_steps):
+    for _ in range(3):  # more steps run away when the model is weak
         shares = softmax(scores + np.log(shares / usual + 1e-9), 1).mean(0)
-    faith = np.interp(foreign, settings.foreign, (1, 0))
-    faith *= np.clip(informed / settings.informed, 0, 0.95)
+    faith = np.interp(foreign, (0.075, 0.325), (1, 0)) * np.clip(informed / 0.3, 0, 0.95)
     return faith * shares + (1 - faith) * usual
 
 
@@ -106,29 +104,23 @@ def _self_train(
     More rounds gained little on development rows, and deepened any error in the shares.
     """
     before = blended.of_slot(slot).scores(rows)
-    guesses = softmax(before + _offsets(before, shares), 1)
+    guesses = softmax(before if shares is None else before + _offsets(before, shares), 1)
     second, first = np.sort(guesses, 1)[:, -2:].T
     guessed = replace(rows, labels=guesses.argmax(1), weights=first - second + 1e-3)
-    settings = recipe.adapting
-    weights = {BAYES: settings.bayes, MACHINE: settings.machine, REGRESSION: settings.regression}
-    smoother = replace(recipe, smoothing=settings.smoothing)
-    learned = fit_sum(guessed, recipe.shared, weights, smoother) * recipe.self_training
+    smoother = replace(recipe, smoothing=1)  # or naive Bayes would learn the guesses by heart
+    learned = fit_sum(guessed, recipe.shared, GUESSED, smoother) * recipe.self_training
     after = before + learned.scores(rows)
-    offsets = _offsets(after, guesses.mean(0))
+    learned = learned.with_bias(learned.bias + _offsets(after, guesses.mean(0)))
     # The new scores agree with the old because they were fitted to them, which is no reason to
     # be surer. So they are scaled back to the old spread.
     scale = min(1, _spread(before) / max(_spread(after), 1e-9))
-    blended.private[slot] = (
-        blended.private[slot] + learned.with_bias(learned.bias + offsets)
-    ) * scale
+    blended.private[slot] = (blended.private[slot] + learned) * scale
     blended.sharing[slot] *= scale
 
 
-def _offsets(scores: np.ndarray, shares: np.ndarray | None) -> np.ndarray:
+def _offsets(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """What to add to each class's scores, so that the mean probabilities are these shares."""
     offsets = np.zeros(scores.shape[1])
-    if shares is None:
-        return offsets
     for _ in range(30):
         offsets += np.log((shares + 1e-9) / (softmax(scores + offsets, 1).mean(0) + 1e-9))
     return offsets

@@ -20,14 +20,13 @@ from mdat.linear.blended import fit_blended
 from mdat.linear.calibration import factors
 from mdat.linear.expectation import NEVER_SEEN
 from mdat.linear.experts import BAYES, MACHINE, PROTOTYPES, expert_names
-from mdat.linear.findings import UNSCORED
 from mdat.linear.folds import assign_folds, cross_validate
-from mdat.linear.gains import measure_gains
+from mdat.linear.gains import UNSCORED, measure_gains
 from mdat.linear.lesson import read_lesson
 from mdat.linear.memory import Memory
 from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
-from mdat.linear.sample import PART_CLASS, Sample
+from mdat.linear.sample import ENCODED, PART_CLASS, Sample
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.decision import Decision
 from mdat.model.learner import ALONE, Context
@@ -103,18 +102,26 @@ class LinearLearner:
             tuned = np.isin(copies, distinct.texts[distinct.places[np.isin(given, self.tuned_on)]])
             fair = held.take(np.flatnonzero(~tuned)) if tuned.any() else held
             blend = names.lifted(learn_blend(fair, recipe.metric), fair, lesson.rowless)
+
+        def blind_to(slots: np.ndarray) -> Sample:
+            assert self.without
+            hidden = np.isin(table.domain_of[given], np.array(lesson.domains)[slots - 1])
+            vectors = self.without(given[hidden]).encode(
+                table.inputs(distinct.rows[lesson.labelled])
+            )
+            return replace(labelled, features=labelled.features | {ENCODED: vectors})
+
+        guessing = len(labelled) > 0 and not (len(lesson.pool) or labelled.several)
         evidence = self.evidence or Evidence()
-        if held and not (self.evidence or labelled.several):
-            evidence = gather_evidence(labelled, copies, unlabelled, blend, recipe)
+        if held and guessing and not self.evidence:
+            blind = blind_to if self.without else None
+            evidence = gather_evidence(labelled, copies, unlabelled, blend, recipe, blind)
         if len(lesson.pool):
             every = lesson.take(lesson.labelled, lesson.names, lesson.pool)
             named = names.sharpened(every.read(), len(named))
         blended = fit_blended(labelled, named, blend, recipe, fitted)
-        guessing = len(labelled) > 0 and not (len(lesson.pool) or labelled.several)
         settling = recipe if guessing else replace(recipe, self_training=0)
-        unused, expected = {}, {}
-        if guessing:
-            unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, settling)
+        unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, settling)
 
         domains = [table.domains[number] for number in lesson.domains]
         by_slot, taught = dict(enumerate([*domains, NEVER_SEEN], 1)), labelled.slots.max(initial=0)

@@ -16,6 +16,7 @@ from mdat.model.model import DomainGains
 # Up to this many classes and domains, the shared machine is fitted to each domain alone too. With
 # few classes that machine matters, and with many it would cost more than the model did.
 FEW_CLASSES, FEW_DOMAINS = 4, 20
+UNSCORED = -1
 
 
 def measure_gains(
@@ -26,6 +27,6 @@ def measure_gains(
     if sample.classes <= FEW_CLASSES and len(np.unique(sample.slots)) <= FEW_DOMAINS:
         shared = domain_fold_scores(sample, held.folds, recipe.shared, recipe, lambda _: None)
         own = replace(held, shared=shared)
-    scores = held.scores(blend), own.scores(learn_blend(own, recipe.metric, recipe.blending))
+    scores = held.scores(blend), own.scores(learn_blend(own, recipe.metric))
     together, alone = ((s.argmax(1) == sample.labels).astype(int) for s in scores)
     return DomainGains(together, alone, unlabelled)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdat.linear.backend import linear_backend
 from mdat.linear.expectation import Expectation
 from mdat.model.decision import right
 from mdat.model.model import Model
@@ -15,6 +16,7 @@ from mdat.table.table import Table
 FEWEST = 10  # different texts that are worth scoring
 FOLDS, ENOUGH = 5, 1000  # once that many rows are scored, the other folds are left out
 Z = 1.96
+Fit = Callable[[np.ndarray], Model]  # from marks of the rows to learn
 
 
 class Comparison(NamedTuple):
@@ -24,7 +26,6 @@ class Comparison(NamedTuple):
     rows: np.ndarray
     before: np.ndarray  # guesses, by the new model's labels
     after: np.ndarray  # probabilities
-    set_aside: int = 0  # test rows that a model had learned
 
     def results(self, model: Model, table: Table) -> dict[str, Any]:
         truth, guesses = model.decision.targets(table, self.rows), model.decision.decide(self.after)
@@ -36,27 +37,40 @@ class Comparison(NamedTuple):
         return found | {"gain": {name: round(value, 2) for name, value in gain._asdict().items()}}
 
 
-def held_out(
-    fit: Callable[[np.ndarray], Model],
-    table: Table,
-    rows: np.ndarray,
-    wanted: np.ndarray,
-    folds: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of the `rows` that are marked as `wanted`, and their probabilities from fits without them.
+def compare(
+    old: Model, new: Model, fit: Fit, table: Table, rows: np.ndarray, folds: int = 0
+) -> Comparison | None:
+    """On the test rows that neither has learned; else on the new `rows`, or their random part."""
+    test, memory = table.splits.test, linear_backend(new, "be compared").memory
+    scored, split = test[~memory.knows(table.inputs(test))], "test"
+    if len(scored):
+        after = new.answer(table, scored)
+    else:
+        fresh = ~linear_backend(old, "be compared").memory.knows(table.inputs(rows))
+        split = "cross-validated" if table.at_random is None else "random"
+        wanted = fresh if table.at_random is None else fresh & table.at_random[rows]
+        if len(set(table.groups_of(rows[wanted]))) < max(FEWEST, folds):
+            return None
+        places, after = held_out(fit, table, rows, wanted, folds)
+        scored = rows[places]
+    before = np.pad(old.answer(table, scored), ((0, 0), (0, len(new.labels) - len(old.labels))))
+    return Comparison(split, scored, new.decision.decide(before), after)
 
-    `fit` takes marks of the rows to learn. With `folds` of 0, a large table has only some scored.
-    """
+
+def held_out(
+    fit: Fit, table: Table, rows: np.ndarray, wanted: np.ndarray, folds: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the `wanted` rows, and their probabilities from fits that left them out."""
     groups, order = table.groups_of(rows), np.random.RandomState(0).permutation(len(rows))
     order = order[wanted[order]]
     dealt = [*dict.fromkeys(groups[order[np.argsort(table.label_of[rows[order]], kind="stable")]])]
-    count, scored, found = min(folds or FOLDS, len(dealt)), list[int](), []
+    count, places, found = min(folds or FOLDS, len(dealt)), list[int](), []
     for fold in range(count):
-        if folds or len(scored) < ENOUGH:
+        if folds or len(places) < ENOUGH:
             held = np.isin(groups, dealt[fold::count])
-            scored += rows[held & wanted].tolist()
+            places += np.flatnonzero(held & wanted).tolist()
             found.append(fit(~held).answer(table, rows[held & wanted]))
-    return np.array(scored), np.concatenate(found)
+    return np.array(places), np.concatenate(found)
 
 
 def with_measured(model: Model, table: Table, rows: np.ndarray, guesses: np.ndarray) -> Model:

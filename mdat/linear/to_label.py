@@ -1,8 +1,4 @@
-"""Chooses the rows that are most worth a label: those that stand for many rows in doubt.
-
-It is greedy facility location. Each pick is the text that brings the most doubtful texts nearest
-to a picked one, so picks are typical, and unlike one another and the rows that have labels.
-"""
+"""Chooses rows to label: every other one at random, to measure by, and the rest to learn from."""
 
 import heapq
 from collections.abc import Sequence
@@ -15,50 +11,58 @@ from mdat.linear.features import Vocabulary
 from mdat.linear.sample import matrix
 from mdat.linear.settings import Recipe
 from mdat.model.model import Model
-from mdat.table.copies import text_hash
+from mdat.table.markup import as_read
 from mdat.table.splits import text_numbers
 
 CANDIDATES = 4000  # a longer file's are drawn at random
-FEATURES = Recipe(idf_power=1)
 
 
 def rows_to_label(
-    model: Model, texts: list[str], domains: Any, count: int, labelled: Sequence[bool]
+    model: Model, texts: Sequence[str], domains: Any, count: int, labelled: Sequence[bool]
 ) -> np.ndarray:
-    """`choose_rows`, by the model's confidence. Texts that its updates had need no label either."""
-    done = np.array(labelled, bool)
-    if isinstance(model.backend, LinearBackend) and len(model.backend.added):
-        done |= np.isin(np.array([*map(text_hash, texts)], np.uint64), model.backend.added[:, 0])
-    return choose_rows(texts, model.predict(texts, domains)[1].max(1, initial=0), done, count)
+    """Up to `count` row numbers, of which `[::2]` are drawn at random.
 
-
-def choose_rows(
-    texts: Sequence[str], confidence: np.ndarray, labelled: np.ndarray, count: int
-) -> np.ndarray:
-    """Up to `count` row numbers, the most useful first. `labelled` marks those that need none."""
+    Copies are passed over, as are the texts of `labelled` rows and those that the model learned.
+    """
+    texts, done = as_read(texts, model.columns), np.array(labelled, bool)
+    if isinstance(model.backend, LinearBackend):
+        done |= model.backend.memory.knows(texts)
     numbers = text_numbers(texts)
-    firsts = np.unique(numbers, return_index=True)[1]
-    firsts = np.array([row for row in firsts if texts[row].strip()], int)
-    firsts = np.random.RandomState(0).permutation(firsts)
-    done = np.isin(numbers[firsts], numbers[labelled])
-    rows, known = firsts[~done][: max(CANDIDATES, count)], firsts[done][:CANDIDATES]
-    if not len(rows):
-        return np.zeros(0, int)
-    some = [texts[row] for row in (*rows, *known)]
-    vocabulary = Vocabulary.fit(some, FEATURES)
-    x = matrix(vocabulary.entries(some), len(vocabulary))
-    # (candidates and labelled rows, the candidates that they may stand for)
-    likeness = (x @ x[: min(len(rows), CANDIDATES)].T).toarray()
-    doubt = np.sqrt(1 - confidence[rows[:CANDIDATES]].clip(max=1))  # sure rows still count a little
-    nearest = likeness[len(rows) :].max(0, initial=0)
+    firsts = [row for row in np.unique(numbers, return_index=True)[1] if texts[row].strip()]
+    order = np.random.RandomState(0).permutation(np.array(firsts, int))
+    known = np.isin(numbers[order], numbers[done])
+    rows = order[~known][: max(CANDIDATES, count)]
+    picks = rows[:count].copy()
+    if len(picks) > 1:
+        # The choice ignores the random rows: if it kept away from them, they would score too low.
+        rows = rows[(len(picks) + 1) // 2 :]
+        some = [texts[row] for row in (*rows, *order[known][:CANDIDATES])]
+        slots = model.slots([domains[row] if domains else None for row in rows])
+        confidence = model.decision.confidence(model.probabilities(some[: len(rows)], slots))
+        picks[::2] = picks[: len(picks[::2])].copy()
+        picks[1::2] = rows[most_useful(some, confidence, len(picks) // 2)]
+    return picks
+
+
+def most_useful(texts: list[str], confidence: np.ndarray, count: int) -> list[int]:
+    """Of the texts that have a `confidence`; those after them have labels.
+
+    It is greedy facility location. Each pick is the text that brings the most doubtful texts
+    nearest to a picked one, so picks are typical, and unlike one another and the labelled texts.
+    """
+    vocabulary, doubted = Vocabulary.fit(texts, Recipe(idf_power=1)), confidence[:CANDIDATES]
+    x = matrix(vocabulary.entries(texts), len(vocabulary))
+    likeness = (x @ x[: len(doubted)].T).toarray()
+    doubt = np.sqrt(1 - doubted.clip(max=1))  # sure rows still count a little
+    nearest = likeness[len(confidence) :].max(0, initial=0)
 
     def worth(place: int) -> float:
         return float((likeness[place] - nearest).clip(min=0) @ doubt)
 
     # A row's worth only falls as others are picked, so most need not be looked at again.
-    queue, picked = [(-worth(place), place) for place in range(len(rows))], list[int]()
+    queue, picked = [(-worth(place), place) for place in range(len(confidence))], list[int]()
     heapq.heapify(queue)
-    while queue and len(picked) < count:
+    while len(picked) < count:
         place = heapq.heappop(queue)[1]
         now = -worth(place)
         if queue and (now, place) > queue[0]:
@@ -66,4 +70,4 @@ def choose_rows(
         else:
             picked.append(place)
             nearest = np.maximum(nearest, likeness[place])
-    return rows[picked]
+    return picked

@@ -3,131 +3,200 @@
 Only the private weights of the new rows' domains change, so every other domain answers as before.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdat.errors import UserError
-from mdat.linear.added_domain import add_domain
-from mdat.linear.backend import LinearBackend, linear_backend
-from mdat.linear.correct import Earlier, correct
+from mdat.errors import UserError, some_of
+from mdat.linear.backend import linear_backend
+from mdat.linear.calibration import NEVER
+from mdat.linear.correct import Earlier, add_class, add_domain, correct
+from mdat.linear.expectation import Expectation
 from mdat.linear.features import Vocabulary
 from mdat.linear.hashing import CHARACTERS
+from mdat.linear.measure import Comparison, compare, held_out, with_measured
+from mdat.linear.memory import Memory
+from mdat.linear.names import name_texts
 from mdat.linear.packing import compact, unpack
-from mdat.linear.sample import ENCODED, NGRAMS, Sample, matrix
+from mdat.linear.sample import ENCODED, NGRAMS, Sample, indicator, matrix
 from mdat.linear.settings import DEFAULT, Recipe
-from mdat.model.learner import ALONE, Context
-from mdat.model.model import Model
+from mdat.model.decision import Decision
+from mdat.model.model import Model, Training
 from mdat.table.copies import merge_copies, row_hashes
 from mdat.table.names import UNLABELLED, Value, key_among
 from mdat.table.table import Table
 
 ALL = 2**62
+FEWEST = 20  # labelled rows that give a new domain experts of its own
+FOUND = 2 / 3  # of a new class's rows: at least that share of what training again could find
 
 
-@dataclass(frozen=True)
-class Updater:
-    """A learner that starts from a model. The new model's labels begin with that one's."""
-
+class Update(NamedTuple):
     model: Model
-    recipe: Recipe = DEFAULT
-    needs_dev = False
-    prompted = False
+    table: Table  # with its labels numbered as the model's
+    rows: np.ndarray  # that it has learned
+    comparison: Comparison | None  # None with too few rows
 
-    def __post_init__(self) -> None:
-        linear_backend(self.model, "learn more rows")
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return asdict(self.recipe)
+class ClassNotFound(UserError):
+    """Its caller can name the way to train again."""
 
-    @property
-    def old(self) -> LinearBackend:
-        return linear_backend(self.model, "learn more rows")
 
-    def aligned(self, table: Table) -> Table:
-        """The table, with its labels numbered as the new model's will be."""
-        labels = extended(self.model.labels, table.labels)
-        every = extended(labels, table.test_labels)
-        numbers = np.append(places(table.all_labels, every), UNLABELLED)
-        label_of = numbers[np.where(table.label_of == UNLABELLED, -1, table.label_of)]
-        return replace(table, label_of=label_of, labels=labels, test_labels=every[len(labels) :])
+def usual_domain(model: Model) -> str | None:
+    """For rows that name none: the model's only domain, or the only one that waits for labels."""
+    names = model.unlabelled_domains or model.domains
+    return names[0] if len(names) == 1 else None
 
-    def fresh(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        """The labelled rows that no earlier update has added."""
-        rows = table.labelled(rows)
-        return rows[~np.isin(row_hashes(table, rows)[:, 1], self.old.added[:, 1])]
 
-    def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
-        model, old, table = self.model, self.old, self.aligned(table)
-        if not len(table.labelled(rows)):
-            raise UserError("the new rows have no labels, and only labels can update a model")
-        if not len(rows := self.fresh(table, rows)):
-            raise UserError("an earlier update has added all of these rows to the model")
-        distinct = merge_copies(table, rows)
-        rows, known = distinct.rows, model.known_domains
-        names = extended(known, table.domain_names(rows))
-        given = places(table.domain_names(rows), names)
-        # The domains that have labels come first.
-        taught = [*dict.fromkeys([*range(len(model.domains)), *given.tolist()])]
-        order = [*dict.fromkeys([*taught, *range(len(names))])]
-        vocabulary, features = self._features(table.inputs(rows))
-        slots, shape = np.argsort(order)[given] + 1, (len(names) + 1, len(table.labels))
-        sample = Sample(features, table.label_of[rows], slots, distinct.weights, shape)
-
-        before = [0, *(n + 1 if n < len(known) else model.never_seen_slot for n in order)]
-        if model.never_seen_slot:
-            before.append(model.never_seen_slot)
-        moved = np.searchsorted(vocabulary.hashes, old.ngrams.hashes)
-        blended = unpack(old.linear, before, moved, sample)
-        earlier, settings = (
-            Earlier(vocabulary.holders, vocabulary.texts / len(known)),
-            self.recipe.updating,
-        )
-        for slot, numbers in sample.by_slot():
-            own = sample.take(numbers)
-            if slot > len(model.domains) and len(own) >= settings.fewest and np.ptp(own.labels):
-                add_domain(blended, slot, own, self.recipe)
-            else:
-                blended.private[slot] = correct(blended, slot, own, earlier, settings)
-
-        added = np.concatenate([old.added, row_hashes(table, rows)])
-        backend = LinearBackend(compact(blended, sample, ALL), vocabulary, old.encoder, added)
-        domains, others = [names[n] for n in taught], [names[n] for n in order[len(taught) :]]
-        expected = {name: each for name, each in model.new_domains.items() if name not in domains}
-        return Model(backend, table.labels, domains, others, model.columns, model.header, expected)
-
-    def _features(self, texts: list[str]) -> tuple[Any, dict[str, Any]]:
-        """The old vocabulary with the texts' n-grams of the same shapes, and the texts' blocks."""
-        old, used = self.old, self.old.ngrams.unknown_scales > 0
-        shapes: Any = tuple((np.array(self.recipe.shapes) * used).tolist())
-        recipe = replace(self.recipe, shapes=shapes, long_text=ALL if used[CHARACTERS] else -1)
-        vocabulary = old.ngrams.joined(Vocabulary.fit(texts, recipe))
-        features = {NGRAMS: matrix(vocabulary.entries(texts), len(vocabulary))}
-        if old.encoder:
-            features[ENCODED] = old.encoded(texts, cached=True)
-        return vocabulary, features
+def fresh_rows(model: Model, table: Table) -> np.ndarray:
+    """The labelled rows that no earlier update has added."""
+    rows, added = table.labelled(table.seen), linear_backend(model, "learn more rows").memory.added
+    return rows[~np.isin(row_hashes(table, rows)[:, 1], added[:, 1])]
 
 
 def update(
-    model: Any,
-    texts: Sequence[str],
-    labels: Sequence[Value | None],
-    domains: Sequence[Value] | None = None,
-    weights: np.ndarray | None = None,
+    model: Model,
+    table: Table,
     recipe: Recipe = DEFAULT,
-) -> Model:
-    """A new model. The rows are as for `Table.of`; with no domains, the model must have one."""
-    updater, known = Updater(model, recipe), model.known_domains
-    if domains is None and len(known) > 1:
-        raise UserError(f"the model has {len(known)} domains, so each new row needs its domain")
-    table = Table.of(texts, labels, known * len(texts) if domains is None else domains, weights)
-    return updater.fit(table, table.seen)
+    new_classes: Mapping[Any, str] | None = None,
+    folds: int = 0,
+) -> Update:
+    """`new_classes` allows labels that the model lacks, each with a description or with ""."""
+    if not len(table.labelled(table.seen)):
+        raise UserError("the new rows have no labels, and only labels can update a model")
+    if not len(rows := fresh_rows(model, table)):
+        raise UserError("an earlier update has added all of these rows to the model")
+    updater = Updater(model, _aligned(model, table, new_classes or {}), rows, recipe)
+    table, rows = updater.table, updater.rows
+    updater.check_new_classes()
+    new = updater.remembering(updater.fit(np.ones(len(rows), bool)))
+    comparison = compare(model, new, updater.fit, table, rows, folds)
+
+    # The old figures of the domains that changed no longer hold; only fair rows give new ones.
+    changed = {new.known_domains[slot - 1]: Expectation() for slot in set(updater.sample.slots)}
+    new = replace(new, new_domains=new.new_domains | changed)
+    if comparison and comparison.split != "cross-validated":
+        new = with_measured(new, table, comparison.rows, new.decision.decide(comparison.after))
+    figures = {name: each for name, each in new.new_domains.items() if each != Expectation()}
+    return Update(replace(new, new_domains=figures), table, rows, comparison)
 
 
-def extended(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
+class Updater:
+    """Has the rows' features, so that the folds of a cross-validation can share them."""
+
+    def __init__(self, model: Model, table: Table, rows: np.ndarray, recipe: Recipe) -> None:
+        distinct, known = merge_copies(table, rows), model.known_domains
+        self.model, self.table, self.rows, self.recipe = model, table, distinct.rows, recipe
+        self.old = old = linear_backend(model, "learn more rows")
+        self.decision, added = model.decision, (0, len(table.labels) - len(model.labels))
+        if model.decision.thresholds is not None:
+            self.decision = Decision(np.pad(model.decision.thresholds, added, constant_values=0.5))
+        names = _extended(known, table.domain_names(self.rows))
+        given = _places(table.domain_names(self.rows), names)
+        taught = [*dict.fromkeys([*range(len(model.domains)), *given.tolist()])]  # they come first
+        order = [*dict.fromkeys([*taught, *range(len(names))])]
+        self.domains = [names[n] for n in taught], [names[n] for n in order[len(taught) :]]
+        self.before = [0, *(n + 1 if n < len(known) else model.never_seen_slot for n in order)]
+
+        targets, slots = model.decision.targets(table, self.rows), np.argsort(order)[given] + 1
+        counts = np.bincount(slots) * (not model.decision.several)
+        many = [n for n in np.flatnonzero(counts >= FEWEST) if n > len(model.domains)]
+        self.anew = [n for n in many if np.ptp(targets[slots == n])]  # these get their own experts
+
+        # A new class's name is one more row, in each domain that has the class.
+        truth = indicator(targets, len(table.labels))[:, : len(table.labels)]
+        self.novel = truth & (np.arange(len(table.labels)) >= len(model.labels))
+        at, labels = np.nonzero(self.novel)
+        homes, labels = np.unique([slots[at], labels], axis=1)
+        if bare := {*table.labels[len(model.labels) :]} - {table.labels[n] for n in labels}:
+            raise UserError(
+                f"a new class needs a few rows, and these have none: {some_of([*bare])}"
+            )
+        named = name_texts(table.labels, table.descriptions)
+        self.texts = table.inputs(self.rows) + [named[n] for n in labels]
+        truth = np.vstack([truth, indicator(labels, len(table.labels))])
+
+        used = old.ngrams.unknown_scales > 0  # new n-grams have the shapes of the old
+        shapes: Any = tuple((np.array(recipe.shapes) * used).tolist())
+        recipe = replace(recipe, shapes=shapes, long_text=ALL if used[CHARACTERS] else -1)
+        self.vocabulary = old.ngrams.joined(Vocabulary.fit(self.texts, recipe))
+        features = {NGRAMS: matrix(self.vocabulary.entries(self.texts), len(self.vocabulary))}
+        features |= {ENCODED: old.encoded(self.texts, cached=True)} if old.encoder else {}
+        columns = np.append(slots, homes), np.append(distinct.weights, np.ones(len(homes)))
+        targets = truth if model.decision.several else truth.argmax(1)
+        self.sample = Sample(features, targets, *columns, (len(names) + 1, len(table.labels)))
+
+    def fit(self, learned: np.ndarray) -> Model:
+        """From the rows that are marked."""
+        model, old, vocabulary = self.model, self.old, self.vocabulary
+        sample = self.sample.take(np.delete(np.arange(len(self.sample)), np.flatnonzero(~learned)))
+        slots = self.before + [model.never_seen_slot] * bool(model.never_seen_slot)
+        moved = np.searchsorted(vocabulary.hashes, old.ngrams.hashes)
+        blended = unpack(old.linear, slots, moved, sample)
+        centre = old.memory.centre if len(old.memory.centre) else 0.0
+        earlier = Earlier(vocabulary.holders, vocabulary.texts / len(model.known_domains), centre)
+        for slot, numbers in sample.by_slot():
+            if slot in self.anew and np.ptp(sample.labels[numbers]):
+                add_domain(blended, slot, sample.take(numbers), self.recipe)
+                continue
+            truth = indicator(sample.labels[numbers], sample.classes)
+            added = np.flatnonzero(truth.any(0) & (blended.of_slot(slot).bias < NEVER / 2))
+            for label in added:
+                add_class(blended, slot, label, sample.take(numbers[truth[:, label]]), earlier)
+            correct(blended, slot, sample.take(numbers), earlier)
+
+        linear = compact(blended, sample, replace(self.recipe, weights=ALL))
+        backend, (domains, others) = replace(old, linear=linear, ngrams=vocabulary), self.domains
+        named = {"labels": self.table.labels, "domains": domains, "unlabelled_domains": others}
+        return replace(model, backend=backend, decision=self.decision, training=Training(), **named)
+
+    def check_new_classes(self) -> None:
+        """A class that meets none of the rows that taught its rivals may lose to them all."""
+        new = self.novel & ~np.isin(self.sample.slots[: len(self.rows), None], self.anew)
+        if not new.any():
+            return
+        places, shares = held_out(self.fit, self.table, self.rows, new.any(1))
+        guesses, labels = indicator(self.decision.decide(shares), len(new.T)), self.table.labels
+        tried, found = new[places].sum(0), (new[places] & guesses).sum(0)
+        if len(missed := np.flatnonzero(found < FOUND * tried)):
+            counts = some_of([f"{found[n]} of {tried[n]} rows of {labels[n]!r}" for n in missed])
+            raise ClassNotFound(
+                f"left out in turn, only {counts} were found, where a new class needs two in "
+                "three. Give it more rows, or train again on all the rows"
+            )
+
+    def remembering(self, new: Model) -> Model:
+        rows, known = np.arange(len(self.rows)), len(self.model.known_domains)
+        memory = Memory.of(self.vocabulary, self.texts, self.sample.take(rows), rows, None)
+        slots = [slot if slot <= known else 0 for slot in self.before]
+        memory = self.old.memory.joined(memory, slots, row_hashes(self.table, self.rows))
+        return replace(new, backend=replace(new.backend, memory=memory))
+
+
+def _aligned(model: Model, table: Table, new_classes: Mapping[Any, str]) -> Table:
+    """The table, with its labels numbered as the new model's will be."""
+    if (table.label_sets is not None) != model.decision.several:
+        kind = "lists of labels" if model.decision.several else "one label a row"
+        raise UserError(f"the model has {kind}, and so must the new rows")
+    labels, allowed = _extended(model.labels, table.labels), _extended(model.labels, [*new_classes])
+    if strange := _extended(allowed, labels)[len(allowed) :]:
+        raise UserError(
+            f"the model has no class {some_of([*map(repr, strange)])}: mend the labels, or allow "
+            f"each with --new-class NAME (in Python, new_classes). It has {some_of(model.labels)}"
+        )
+    every = _extended(labels, table.test_labels)
+    numbers, named = _places(table.all_labels, every), _places([*new_classes], allowed)
+    texts = {allowed[n]: text for n, text in zip(named, new_classes.values(), strict=True)}
+    table = replace(table, labels=labels, test_labels=every[len(labels) :], descriptions=texts)
+    if table.label_sets is not None:
+        return replace(table, label_sets=table.label_sets @ indicator(numbers, len(every)))
+    label_of = np.where(table.label_of == UNLABELLED, UNLABELLED, numbers[table.label_of.clip(0)])
+    return replace(table, label_of=label_of)
+
+
+def _extended(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
     """The old names, and then the new ones that are no other spelling of them."""
     key = key_among(old)
     names = {key(name): name for name in old}
@@ -138,7 +207,7 @@ def extended(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
     return [*names.values()]
 
 
-def places(names: Sequence[Value], among: Sequence[Value]) -> np.ndarray:
+def _places(names: Sequence[Value], among: Sequence[Value]) -> np.ndarray:
     key = key_among(among)
     numbers = {key(name): number for number, name in enumerate(among)}
     return np.array([numbers[key(name)] for name in names], np.int64)

@@ -17,11 +17,12 @@ import mdat
 import predict
 import train
 from mdat.cli import out_folder
-from mdat.linear.to_label import choose_rows
+from mdat.linear.to_label import most_useful, rows_to_label
 from mdat.model.model import Model
 from mdat.paper import generated
 from mdat.table.names import normalise
 
+pytestmark = pytest.mark.filterwarnings("ignore:Training ")
 NAMES = "negative", "positive"
 
 
@@ -73,7 +74,9 @@ def folder(saved, tmp_path, monkeypatch):
 def test_chosen_rows_keep_their_columns_and_train_when_half_filled(capsys):
     run("predict.py model cars.csv --as-domain cars --next 80 --out to_label.csv")
     rows = read("to_label.csv")
-    assert [*rows[0]] == ["id", "text", "label"] and len({row["text"] for row in rows}) == 80
+    assert [*rows[0]] == ["id", "text", "domain", "picked", "label"] and len(
+        {row["text"] for row in rows}
+    ) == 80
     assert all(row["text"] == CARS[int(row["id"])][0] and not row["label"] for row in rows)
     in_python = mdat.load("model").next_to_label([row[0] for row in CARS], 80, domains="cars")
     assert in_python.tolist() == [int(row["id"]) for row in rows]
@@ -81,7 +84,10 @@ def test_chosen_rows_keep_their_columns_and_train_when_half_filled(capsys):
     fill_in("to_label.csv", 40)
     run(re.search("labelled: (.*)", capsys.readouterr().err)[1])  # the command that it suggests
     results = json.loads(Path("NEW_FOLDER/results.json").read_text())
-    assert results["domains"]["cars"]["rows"] == 40 and Path("NEW_FOLDER/report.html").exists()
+    measured = mdat.load("NEW_FOLDER").new_domains_["cars"]
+    assert measured.expected_accuracy == round(results["domains"]["cars"]["accuracy"], 1)
+    assert measured.measured_rows == [row["picked"] for row in rows[:40]].count("at random") == 20
+    assert results["split"] == "random" and Path("NEW_FOLDER/report.html").exists()
     assert results["gain"]["low"] < results["gain"]["high"] and "95%" in capsys.readouterr().out
 
     run("predict.py NEW_FOLDER cars.csv --as-domain cars --next 999 --out more.csv")
@@ -91,20 +97,20 @@ def test_chosen_rows_keep_their_columns_and_train_when_half_filled(capsys):
 def test_a_spreadsheet_goes_out_and_comes_back():
     run("predict.py model cars.csv --next 30 --out to_label.xlsx")
     book = openpyxl.load_workbook("to_label.xlsx")
-    for _, text, label in book.active.iter_rows(min_row=2):
+    for _, text, _, _, label in book.active.iter_rows(min_row=2):
         label.value = TRUTH[text.value]
     book.save("to_label.xlsx")
-    run("train.py to_label.xlsx --from model --as-domain cars --out new")
+    run("train.py to_label.xlsx --from model --out new")
     assert mdat.load("new").domains_ == ["phones", "batteries", "cars"]
 
 
 def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     write("some.csv", ("text", "label"), ("great", "positive"), ("GREAT", ""), ("awful", ""))
     run("predict.py model some.csv --next 5 --out to_label.csv")
-    assert read("to_label.csv") == [{"text": "awful", "label": ""}]
+    assert [(row["text"], row["label"]) for row in read("to_label.csv")] == [("awful", "")]
     again = "model cars.csv --next 5 --out to_label.csv".split()
     assert "may hold labels" in refusal(predict.main, *again)
-    assert "no row has a label" in refusal(train.main, "to_label.csv", "--from", "model")
+    assert "label" in refusal(train.main, "to_label.csv", "--from", "model")
     assert "only for your own files" in refusal(train.main, "--sample", "--as-domain", "x")
 
 
@@ -115,28 +121,42 @@ def test_training_again_puts_the_labels_in_the_named_domain():
     assert {*mdat.load("all").model_.domains} == {"cars", *(row[2] for row in OLD)}
 
 
-@given(
-    st.lists(st.tuples(st.text("aAb !", max_size=4), st.sampled_from([0.5, 0.9, 1]), st.booleans()))
-)
-def test_any_choice_has_no_copy_blank_or_labelled_text(rows):
-    texts, confidence, labelled = ([row[n] for row in rows] for n in range(3))
-    chosen = choose_rows(texts, np.array(confidence), np.array(labelled, bool), 99)
-    done = {normalise(text) for text, _, has_label in rows if has_label}
-    assert sorted(normalise(texts[n]) for n in chosen) == sorted(
-        {*map(normalise, texts)} - done - {""}
-    )
+@given(st.lists(st.tuples(st.text("aAb !", max_size=4), st.booleans())), st.integers(1, 9))
+def test_any_choice_has_no_copy_blank_or_labelled_text(saved, rows, count):
+    texts, labelled = ([row[n] for row in rows] for n in range(2))
+    chosen = rows_to_label(mdat.load(saved).model_, texts, None, count, labelled)
+    left = {*map(normalise, texts)} - {normalise(text) for text, done in rows if done} - {""}
+    assert len(left & {normalise(texts[n]) for n in chosen}) == len(chosen) == min(count, len(left))
 
 
 def test_rows_are_chosen_for_doubt_and_variety():
     texts = [f"{topic} {topic} {n}" for topic in ("flood", "storm", "quake") for n in range(9)]
-    confidence = np.repeat([0.5, 0.6, 0.999], 9)
-    assert (choose_rows(texts, confidence, np.zeros(27, bool), 2) // 9).tolist() == [0, 1]
+    assert [n // 9 for n in most_useful(texts, np.repeat([0.5, 0.6, 0.999], 9), 2)] == [0, 1]
+
+
+def test_the_rows_at_random_do_not_depend_on_the_models_doubts():
+    texts = [row[0] for row in CARS]
+    one, other = (mdat.load("model").next_to_label(texts, 40, domains=d) for d in ("phones", None))
+    assert (one[::2] == other[::2]).all() and (one[1::2] != other[1::2]).any()
+
+
+def test_rows_go_to_the_domain_that_waits_for_labels_and_not_to_their_files_name(refusal):
+    def waiting(*names):
+        rows = OLD + [(text, None, name) for name in names for text, _, _ in CARS[:30]]
+        mdat.Classifier().fit([(t, d) for t, _, d in rows], [row[1] for row in rows]).save("model")
+
+    write("to_label.csv", ("text", "label"), *(row[:2] for row in CARS[:8]))
+    waiting("cars")
+    run("train.py to_label.csv --from model --no-report --out new")
+    assert mdat.load("new").model_.domains == ["phones", "batteries", "cars"]
+    waiting("cars", "vans")
+    assert "--as-domain" in refusal(train.main, "to_label.csv", "--from", "model")
 
 
 def test_a_file_with_no_domain_warns_that_it_becomes_one(capsys):
     write("to_label.csv", ("text", "label"), *(row[:2] for row in CARS[:9]))
     run("train.py to_label.csv --from model")
-    assert "new domain to_label, after their file" in capsys.readouterr().err
+    assert "new domain to_label; for another" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("out", ["model --overwrite", "new"])

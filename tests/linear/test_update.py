@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from fitting import EVEN, WORDS, accuracy, fit, table
 
 import mdat
 import train
-from experiments import updating
-from mdat.errors import UserError
-from mdat.linear.update import update
+from mdat.cli import update as command
+from mdat.linear.update import Updater, update
 from mdat.model.loaded import Loaded
+from mdat.table.table import Table
 
+pytestmark = pytest.mark.filterwarnings("ignore:Training ")
 USUAL = {"is great": "good", "is awful": "bad"}
 
 
@@ -34,12 +34,13 @@ def split(table):
 
 PHONES = rows("phones", USUAL | {"runs fast": "good", "feels cheap": "bad"})
 OLD = PHONES + rows("batteries", USUAL | {"runs fast": "bad"})
+NEW = "--new-class", "request"
 TEXTS = ["it runs fast", "mine leaks", "", "please refund it", "qu\xe9 bueno"]
 
 
 class Lengths:
     def encode(self, texts):
-        return torch.tensor([[len(text) / 9, text.count("a"), 1] for text in texts])
+        return np.array([[len(text) / 9, text.count("a"), 1] for text in texts], "f")
 
     encode_cached = encode
 
@@ -68,7 +69,7 @@ def assert_unchanged(old, new, domains):
 def test_a_new_domain_is_learned_and_changes_no_other(phrases, encoder):
     old = Loaded(fit(*zip(*OLD, strict=True), encoder=encoder))
     X, y = split(rows("kettles", phrases))
-    new = old.updated(X, y)
+    new = old.updated(X, y, new_classes=["request", "question"])
     assert new.score(X, y) == 1 > old.score(X, y)
     assert new.domains_ == ["phones", "batteries", "kettles"] != old.domains_
     assert_unchanged(old, new, ["phones", "batteries", None])
@@ -80,7 +81,7 @@ def test_a_new_domain_is_learned_and_changes_no_other(phrases, encoder):
 
 def test_rows_of_one_new_class_do_not_take_over_their_domain(old, tmp_path):
     X, y = split(rows("Phones ", {"needs a refund please": "request"}))
-    old.updated(X, y).save(tmp_path)
+    old.updated(X, y, new_classes=["request"]).save(tmp_path)
     new = mdat.load(tmp_path)
     assert new.classes_.tolist() == ["bad", "good", "request"] and new.domains_ == old.domains_
     assert new.score(X, y) == new.score(*split(OLD)) == 1
@@ -93,7 +94,7 @@ def test_rows_of_one_new_class_do_not_take_over_their_domain(old, tmp_path):
 
 
 def test_a_few_rows_teach_a_word_or_start_a_domain(old):
-    few = [("it leaks", "bad", "phones"), ("it shines", "good", "phones"), ("", "odd", "x")]
+    few = [("it leaks", "bad", "phones"), ("it shines", "good", "phones")]
     few += [("it hums", "good", "fans"), ("it rattles", "bad", "fans"), ("what", None, "pens")]
     new = old.updated(*split(few))
     assert new.predict(["leaks", "shines", "feels cheap"], "phones").tolist() == [
@@ -123,10 +124,53 @@ def test_the_vocabulary_tells_how_many_texts_held_an_ngram(old):
 
 
 def test_rows_that_cannot_be_used_are_refused(old):
-    with pytest.raises(UserError, match="each new row needs its domain"):
+    with pytest.raises(ValueError, match="2 domains"):
         old.updated(["a"], ["good"])
-    with pytest.raises(UserError, match="no labels"):
+    with pytest.raises(ValueError, match="label"):
         old.updated(["a"], [None], domains="phones")
+    with pytest.raises(ValueError, match="no class 'superb'"):
+        old.updated(["a", "b"], ["superb", "odd"], domains="phones", new_classes=["odd"])
+
+
+def test_a_class_is_found_from_its_name_and_a_few_rows_and_takes_few_others():
+    texts, labels, domains = table({"a": [1] * 5}, 400, sure=0.9, words=6)
+    old = Loaded(
+        fit(*zip(*(r for r in zip(texts, labels, domains, strict=True) if r[1]), strict=True))
+    )
+    few = [text for text, label in zip(texts, labels, strict=True) if not label][:8]
+    new = old.updated(few, [0] * 8, new_classes={0: "refunds"})
+    X, y, _ = map(np.array, table({"a": [1] * 5}, 500, 1, sure=0.9, words=6))
+    assert new.score(X[y == 0], y[y == 0]) > 0.75 and new.predict(["refunds"]) == [0]
+    assert new.score(X[y > 0], y[y > 0]) > old.score(X[y > 0], y[y > 0]) - 0.03
+
+
+def test_a_class_that_cannot_be_found_is_refused_with_the_command_that_retrains(tmp_path, refusal):
+    fit(*table(EVEN), recipe=WORDS).save(model := tmp_path / "model")
+    noise = [(text, "odd", "a") for text in table(EVEN, 15, seed=1)[0][:15]]  # like any other rows
+    flags = write(tmp_path / "odd.csv", noise), "--from", model, "--out", model, "--overwrite"
+    assert "--new-class" in refusal(train.main, *flags)
+    assert "train.py EARLIER_FILES" in refusal(train.main, *flags, "--new-class", "odd")
+    assert len(mdat.load(model).classes_) == 2
+
+
+def test_several_labels_a_row_are_learned_with_a_new_label_and_a_new_domain():
+    phrases = {"is great": ["good"], "is late": ["late"], "is great but late": ["good", "late"]}
+    old = mdat.Classifier().fit(*split(rows("phones", phrases | {"is here": []})))
+    X, y = split(rows("fans", {"hums": ["good"], "hums, refund it": ["good", "cash"], "spins": []}))
+    new = old.updated(X, y, new_classes=["cash"])
+    answers = new.predict(["hums", "hums, refund it", "spins", "is late"], "fans")
+    assert [*map(set, answers)] == [{"good"}, {"good", "cash"}, set(), {"late"}]
+    assert [*map(set, new.predict(["is great, refund it"], "phones"))] == [{"good"}]
+    assert len(set(new.next_to_label([f"text {n}" for n in range(20)], 6, domains="fans"))) == 6
+
+
+def test_a_model_of_names_alone_leads_into_a_round_of_labels():
+    X, y = split(rows("shop", {"is late": "delivery", "needs a refund": "refund", "hums": "fault"}))
+    old = mdat.Classifier(classes=["delivery", "refund", "fault"]).fit(X, [None] * len(X))
+    assert old.new_domains_["shop"].expected_accuracy is None
+    places = old.next_to_label(X, 40)
+    new = old.updated([X[n] for n in places], [y[n] for n in places], at_random=[True, False] * 20)
+    assert new.score(X, y) == 1 and new.new_domains_["shop"].measured_rows == 20
 
 
 def write(path, table, columns=("text", "label", "domain")):
@@ -139,21 +183,52 @@ def test_the_command_scores_every_new_row_and_saves_what_python_would(old, tmp_p
     old.save(tmp_path / "old")
     table = rows("kettles", {"leaks": "bad", "pours well": "good", "please refund": "request"})
     more = write(tmp_path / "kettles.csv", table, ("text", "label"))
-    train.main([*map(str, (more, "--from", tmp_path / "old", "--out", tmp_path / "new"))])
+    train.main([*map(str, (more, "--from", tmp_path / "old", "--out", tmp_path / "new")), *NEW])
     assert "New classes: request\nNew domains: kettles\n" in capsys.readouterr().out
     scores = json.loads((tmp_path / "new/results.json").read_text())["domains"]["kettles"]
     assert scores["rows"] == len(table) and scores["before"] < scores["accuracy"] == 100
-    old.updated(*split(table)).save(tmp_path / "python")
+    old.updated(*split(table), new_classes=["request"]).save(tmp_path / "python")
     (weights,) = (tmp_path / "python").glob("weights-*")
     assert (tmp_path / "new" / weights.name).exists()
 
-    few, test = write(tmp_path / "few.csv", table[:5]), write(tmp_path / "test.csv", OLD)
+    few = write(tmp_path / "few.csv", table[:2])
     train.main([*map(str, (few, "--from", tmp_path / "old"))])
     assert "Not scored" in capsys.readouterr().out
-    train.main([*map(str, (few, "--from", tmp_path / "old", "--test", test))])
-    assert ["phones", "144", "100.00", "100.00"] in map(
-        str.split, capsys.readouterr().out.split("\n")
-    )
+
+
+def test_test_rows_that_either_model_has_learned_are_set_aside(old, tmp_path, capsys):
+    old.save(tmp_path / "old")
+    more, fresh = rows("phones", {"leaks": "bad"})[:5], rows("phones", {"is great indeed": "good"})
+    files = write(tmp_path / "more.csv", more), write(tmp_path / "test.csv", OLD + more + fresh)
+    train.main([*map(str, (files[0], "--from", tmp_path / "old", "--test", files[1]))])
+    out = capsys.readouterr().out
+    assert f"{len(OLD) + 5} test rows" in out and ["phones", "36"] in [
+        line.split()[:2] for line in out.split("\n")
+    ]
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "old").iterdir())
+    assert b"runs fast" not in stored
+
+
+def test_an_update_in_place_starts_from_the_one_that_it_waited_for(old, tmp_path, monkeypatch):
+    old.save(model := tmp_path / "model")
+    locked = command.out_folder
+
+    def after_another(*flags):
+        old.updated(*split(rows("fans", USUAL)[:4])).save(model)
+        return locked(*flags)
+
+    monkeypatch.setattr(command, "out_folder", after_another)
+    more = write(tmp_path / "more.csv", rows("pens", USUAL)[:4])
+    train.main([*map(str, (more, "--from", model, "--out", model, "--overwrite"))])
+    assert mdat.load(model).domains_ == ["phones", "batteries", "fans", "pens"]
+
+
+def test_a_large_update_is_scored_by_one_more_fit(old, monkeypatch):
+    fits, real = [], Updater.fit
+    monkeypatch.setattr("mdat.linear.measure.ENOUGH", 10)
+    monkeypatch.setattr(Updater, "fit", lambda *given: fits.append(1) or real(*given))
+    old.updated(*split(rows("phones", {"leaks": "bad", "shines": "good"})))
+    assert len(fits) == 2
 
 
 def test_the_command_refuses_in_one_line(old, tmp_path, refusal):
@@ -164,15 +239,6 @@ def test_the_command_refuses_in_one_line(old, tmp_path, refusal):
     assert "is a network" in refusal(train.main, more, "--from", network)
     assert "no finished model" in refusal(train.main, more, "--from", tmp_path)
     assert "no label column" in refusal(train.main, bare, "--from", model)
-    assert "--epochs does not go" in refusal(train.main, more, "--from", model, "--epochs", 2)
-
-
-@pytest.mark.slow
-def test_the_study_leaves_earlier_domains_as_they_were(small, tmp_path):
-    updating.main(["--sample", "--dev-only", "--tables", "uci", "--out", str(tmp_path)])
-    (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
-    assert [case["kind"] for case in run["cases"]] == [*["domain"] * 3, "rows", "skewed"]
-    assert all(case["before"] == case["after"] > 60 for case in run["cases"][:3])
 
 
 def test_labels_of_the_rows_that_a_model_doubts_do_not_undo_it():
@@ -182,5 +248,5 @@ def test_labels_of_the_rows_that_a_model_doubts_do_not_undo_it():
     doubted = np.argsort(shares.max(1))
     wrong = (np.array(guesses) != pool[1])[doubted]
     chosen = [*doubted[wrong][:15], *doubted[~wrong][:15]]  # on these, it is no better than chance
-    new = update(old, *([column[row] for row in chosen] for column in pool), recipe=WORDS)
+    new = update(old, Table.of(*([column[row] for row in chosen] for column in pool)), WORDS).model
     assert accuracy(new, test) > accuracy(old, test) - 4 > 90
