@@ -22,7 +22,9 @@ FEWEST = 50  # unlabelled rows that a domain needs
 ENOUGH = 300  # labelled rows, beyond which guesses did no good
 CLEAR, HARM = 1.28, 5  # standard errors (90%, one-sided); points that no domain may clearly lose
 MOSTLY_RIGHT = 55  # percent; where a step left less, its gain did not carry over to other domains
-BY_CONFIDENCE, REACH = 0.8, 18
+# The expected accuracy, in points. docs/new-domain.md says how these were chosen.
+BY_SIGNS, REACH = np.array([0.6, -0.3]), 19.5  # for each point of the `_signs`; of the range
+POOR, UNLIKE = 30, 15  # no figure from hidden domains below this, or this far apart
 NO_TRIALS = "only trials can tell, and they take two labelled domains with classes in common"
 
 
@@ -67,16 +69,15 @@ class Trust(NamedTuple):
         beats = Gain.of([right[own] - usual[own] for own in domains], least=1).clear
         return Trust(right, domains, calibration, signs, beats)
 
-    def expect(self, confidence: float, foreign: float) -> Expectation:
-        """For a domain whose rows show these `_signs`."""
-        accuracies, confidences, foreigns = self.signs.T
-        each = accuracies + BY_CONFIDENCE * (confidence - confidences)
+    def expect(self, signs: list[float]) -> Expectation:
+        """Each hidden domain's accuracy is moved by how far its `_signs` are from these."""
+        each = self.signs[:, 0] + (signs - self.signs[:, 1:]) @ BY_SIGNS
         if not self.beats_commonest:
             reason = "on hidden domains, the model was no better than naming the commonest class"
-        elif foreign > foreigns.max() + 10:
-            reason = "its words are less familiar than those of any domain that was hidden"
-        elif each.std(ddof=1) > 12:
-            reason = "the domains that were hidden did too differently"
+        elif signs[1] > self.signs[:, 2].max() + UNLIKE:
+            reason = "its words are much less familiar than those of any domain that was hidden"
+        elif each.std(ddof=1) > UNLIKE or self.signs[:, 0].mean() < POOR:
+            reason = "the domains that were hidden did too poorly, or too differently"
         else:
             figures = np.clip(each.mean() + np.array([0, -REACH, REACH]), 0, 100).round(1).tolist()
             return Expectation(*figures[:3], hidden_domains=len(each))
@@ -191,7 +192,7 @@ def settle_new_domains(
             trust = evidence.trust[plan]
             some = rows.take(np.arange(0, len(rows), len(rows) // DOMAIN_ROWS + 1))
             signs = _signs(trust.calibration, blended.of_slot(slot).scores(some), some, known)
-            blended.calibration[slot], expected[slot] = trust.calibration, trust.expect(*signs)
+            blended.calibration[slot], expected[slot] = trust.calibration, trust.expect(signs)
     return unused, expected
 
 

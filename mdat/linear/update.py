@@ -105,15 +105,14 @@ class Updater:
         many = [n for n in np.flatnonzero(counts >= FEWEST) if n > len(model.domains)]
         self.anew = [n for n in many if np.ptp(targets[slots == n])]  # these get their own experts
 
-        # A new class's name is one more row, in each domain that has the class.
+        # A new class's name is one more row, in each of the other domains that have the class.
         truth = indicator(targets, len(table.labels))[:, : len(table.labels)]
-        self.novel = truth & (np.arange(len(table.labels)) >= len(model.labels))
+        novel = np.arange(len(table.labels)) >= len(model.labels)
+        if bare := [table.labels[n] for n in np.flatnonzero(novel & ~truth.any(0))]:
+            raise UserError(f"a new class needs a few rows, and these have none: {some_of(bare)}")
+        self.novel = truth & novel & ~np.isin(slots, self.anew)[:, None]
         at, labels = np.nonzero(self.novel)
         homes, labels = np.unique([slots[at], labels], axis=1)
-        if bare := {*table.labels[len(model.labels) :]} - {table.labels[n] for n in labels}:
-            raise UserError(
-                f"a new class needs a few rows, and these have none: {some_of([*bare])}"
-            )
         named = name_texts(table.labels, table.descriptions)
         self.texts = table.inputs(self.rows) + [named[n] for n in labels]
         truth = np.vstack([truth, indicator(labels, len(table.labels))])
@@ -154,8 +153,7 @@ class Updater:
 
     def check_new_classes(self) -> None:
         """A class that meets none of the rows that taught its rivals may lose to them all."""
-        new = self.novel & ~np.isin(self.sample.slots[: len(self.rows), None], self.anew)
-        if not new.any():
+        if not (new := self.novel).any():
             return
         places, shares = held_out(self.fit, self.table, self.rows, new.any(1))
         guesses, labels = indicator(self.decision.decide(shares), len(new.T)), self.table.labels

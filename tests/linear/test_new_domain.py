@@ -65,8 +65,8 @@ def test_class_shares_are_estimated_where_the_labelled_domains_differ_in_them():
     assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS), new(2)) + 3
 
 
-def test_domains_that_share_no_meaning_are_not_adapted_to_and_the_model_says_why():
-    rows = table(dict.fromkeys("abcd", (2, 1)), meaning=lambda domain, label: f"{domain}{label}")
+def test_domains_that_teach_nothing_are_not_adapted_to_and_the_model_says_why():
+    rows = table(dict.fromkeys("abcd", (2, 1)), sure=0)
     model = fit(*joined(rows, unlabelled(table({"new": [2, 1]}))), recipe=WORDS)
     assert chosen(model) == "no self-training"
     assert "no clear gain" in model.training.record["no_self_training"]["new"]
