@@ -1,19 +1,22 @@
-"""One cell: its limits, the guard against spreadsheet formulas, and a label written as a list."""
+"""One cell: as text, guarded against a spreadsheet, inside another, and as the labels it wraps."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-MAX_CHARACTERS = 1_000_000  # in one text
-MAX_LINE = 100 * MAX_CHARACTERS  # a line may hold a longer text, or a whole JSON array
-MULTI_LABEL = "multi-label is not supported"
-ERROR_CODE = re.compile(r"#(N/[AD]|NV|[¡¿]?[A-Z/0]+[!?])")  # a spreadsheet's, such as #REF!
+from mdat.table.names import Value
+
 NUMBER = re.compile(r"[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?")
 QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
-LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})[\s,]*)*\]")
-Line = tuple[int, str]  # its number, and its text
-Cells = Iterator[tuple[int, dict[str, Any]]]  # line numbers, and values by column
+LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})[\s,]*)*\]")  # as pandas saves an array
+DEEPEST = 12  # levels of objects and lists that are looked into
+
+
+class Labels(list):
+    """A row's labels, to be written: as a list where the format has lists, and else as `a|b`."""
 
 
 def as_text(value: Any) -> str:
@@ -23,34 +26,63 @@ def as_text(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if type(value) is Labels and value and "|" not in "".join(map(str, value)):
+        return "|".join(map(str, value))
     if isinstance(value, int | float | list | dict):
         return json.dumps(value, ensure_ascii=False, default=as_text)
     return str(value)  # a date or a decimal
 
 
-def as_cell(value: Any) -> str:
-    """The value as text, behind an apostrophe if a spreadsheet would run it as a formula."""
-    text = as_text(value)
-    return "'" + text if not isinstance(value, int | float) and _is_formula(text) else text
-
-
-def unguarded(cell: str) -> str:
-    """The text that `as_cell` was given."""
-    return cell[1:] if cell[:1] == "'" and _is_formula(cell[1:]) else cell
-
-
-def _is_formula(text: str) -> bool:
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run it, unless an apostrophe stands before it."""
     bare = text.strip()
     return len(bare) > 1 and bare[0] in "=+-@" and not NUMBER.fullmatch(bare)
 
 
-def as_name(value: Any) -> Any:
-    """A label or a domain without its wrapping: a guard, or a list of one. Of none, it is None."""
-    if isinstance(value, str) and value[:1] in "'[":
-        if LIST.fullmatch(value):  # as pandas saves a column of lists
-            value = [item[1:-1] for item in QUOTED.findall(value)]
-        elif not value.endswith("'"):
-            return unguarded(value)
-    if isinstance(value, list) and all(item == value[0] for item in value[1:]):
-        return value[0] if value else None
-    return value
+def unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and is_formula(text[1:]) else text
+
+
+def dotted_names(name: str, value: Any, depth: int = 0) -> Iterator[str]:
+    """The fields that lie inside a cell, such as `data.text`."""
+    if isinstance(value, dict | list) and depth < DEEPEST:
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            path = f"{name}.{key}" if isinstance(value, dict) else name
+            yield from dotted_names(path, inner, depth + 1)
+    else:
+        yield name
+
+
+def look_up(value: Any, name: str, depth: int = 0) -> Any:
+    """A row's cell, or a field inside one. A name that passes through a list gives a list."""
+    if isinstance(value, list) and depth <= DEEPEST:
+        found = [each for item in value if (each := look_up(item, name, depth + 1)) is not None]
+        return [v for each in found for v in (each if isinstance(each, list) else [each])] or None
+    if not isinstance(value, dict):
+        return None
+    key = max((key for key in value if f"{name}.".startswith(f"{key}.")), key=len, default=name)
+    return value.get(key) if key == name else look_up(value[key], name[len(key) + 1 :], depth + 1)
+
+
+def as_label(value: Any, depth: int = 0) -> Value | tuple | None:
+    """A label, a tuple for a list of them, or None. A ValueError, if it is none of those.
+
+    It opens `{"choices": [...]}` and `{"billing": 1, "login": 0}`, also when saved as text.
+    """
+    if isinstance(value, str):
+        if LIST.fullmatch(value):
+            return tuple(item[1:-1] for item in QUOTED.findall(value))
+        for parse in (json.loads, ast.literal_eval) if re.match(r"\{|\[[{\d]", value) else ():
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return as_label(parse(value), depth + 1)
+        return (value if value.endswith("'") else unguarded(value)) if value.strip() else None
+    if isinstance(value, dict) and all(mark in (0, 1, None) for mark in value.values()):
+        return tuple(name for name, mark in value.items() if mark)
+    if isinstance(value, dict) and len(value) == 1 and type(*value.values()) in (dict, list):
+        value = [*value.values()]
+    if isinstance(value, dict | set) or depth > DEEPEST:
+        raise ValueError("must be a label, a list of them, or mark each with 1 or 0")
+    if isinstance(value, list):
+        items = [item for each in value if (item := as_label(each, depth + 1)) is not None]
+        return tuple(v for item in items for v in (item if isinstance(item, tuple) else [item]))
+    return value if isinstance(value, Value) and value == value else as_text(value) or None

@@ -1,244 +1,200 @@
-"""Signs that a table does not mean what its reading would teach. Each gives a message, or None."""
+"""The one way from a user's rows, of files or from Python, to a `Table`.
+
+Each check on the way gives the right reading and says so, or stops with the cause and the options.
+"""
 
 import re
 import shlex
-import string
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, takewhile
 from statistics import median
 from typing import Any
 
-from mdat.errors import some_of
-from mdat.table.cells import ERROR_CODE, MULTI_LABEL
-from mdat.table.columns import text_roles
-from mdat.table.names import Value, canonical
+import numpy as np
 
-NO_LABEL = {"na", "n/a", "n.a.", "nan", "null", "\\n", "not applicable", "missing", "tbd", "todo"}
-NOT_LABELLED = re.compile(
-    r"(un|no|not)[ _-]?(yet )?(label|labell?ed|annotated|assigned|classified|coded|rated|tagged)"
-    r"|[-\u2013\u2014?._]+"
-)
-FEW, MANY = 2, 8  # the rows of a stray class, and of the usual class beside it
-SPLIT = re.compile(
-    r"(?<![a-z])(train(ing)?|test(ing)?|dev(elopment)?|val(id(ation)?)?|eval|h[eo]ld.?out)"
-    r"(set|data)?(?![a-z])"
-)
-SCORE = re.compile(r"[+-]?(\d+|\d*[.,]\d+)")
-VERDICT = re.compile(r"(accept|approv|reject|ignor|skip|discard)(e|ed|ped)?")
-# What joins labels, but also the words of one label: "north east", "action-adventure".
-WEAK_JOINT = re.compile(r"(?:[ _.+-]|\band\b|\bor\b)+")
+from mdat.errors import UserError, some_of
+from mdat.table.columns import USUAL_NAMES, all_of, numbered, simplified
+from mdat.table.domains import MOST, find_splits, settle_domains
+from mdat.table.findings import LABELS_AS_IS, Ambiguous, Given
+from mdat.table.labels import find_lists, label_reader
+from mdat.table.marks import find_marks
+from mdat.table.markup import READS_HTML, as_read
+from mdat.table.names import Value, speller
+from mdat.table.splits import Splits, group_numbers
+from mdat.table.table import Table
+
 ID = re.compile(r"(?=.*\d)[!-~]+|\w+://\S+")  # one ASCII word with a digit in it, or an address
 # Two words, or a few characters of a script that has no spaces.
 WORDS = re.compile(r"[^\W\d]\S*\s+[^\W\d]|[\u0e00-\u0eff\u1780-\u17ff\u3040-\u9fff]{4}")
+FEW, MANY = 2, 8  # the rows of a stray class, and of the usual class beside it
 
 
-def unused_text(rows: Sequence[Mapping[str, Any]], roles: Mapping[str, str]) -> str | None:
-    """Columns of varied phrases, which may hold what decides the label."""
-    columns, unused = list(dict.fromkeys(name for row in rows for name in row)), []
-    for name in (name for name in columns if name not in roles.values()):
-        cells = [cell[:200] for row in rows if isinstance(cell := row.get(name), str) and cell]
+def check_columns(given: Given, sample: Mapping[str, list], roles: Mapping[str, str]) -> None:
+    """`sample` has some cells of each column. One that has no role may still matter."""
+    layout, texts, unused = given.layout, all_of("text", roles), []
+    for name, values in sample.items():
+        cells = [cell.strip()[:200] for cell in values if isinstance(cell, str) and cell.strip()]
+        kinds, flag = {cell.lower() for cell in cells}, shlex.quote(name)
+        guessed = [name] == texts and not ("text" in layout.columns or layout.trained)
+        if guessed and sum(bool(ID.fullmatch(cell)) for cell in cells) > 0.8 * len(values):
+            insist = "if they are the texts", f"--text {flag}", f"text_column={name!r}"
+            raise Ambiguous(f"the text column {name!r} holds ids: choose another", insist)
+        if name in (*roles.values(), "answer", "picked"):
+            continue
+        if len(kinds) < 7 and kinds & {"reject", "rejected"} and "labels" not in layout.as_is:
+            obey = "to leave those rows unlabelled", f"--verdict {flag}", "None as their labels"
+            raise Ambiguous(f"the column {name!r} rejects some rows", obey, LABELS_AS_IS)
         wordy = sum(bool(WORDS.search(cell)) for cell in cells) > len(cells) / 3
-        if wordy and len(set(cells)) > min(len(cells) / 4, 15):
+        if wordy and len(kinds) > min(len(cells) / 4, 15) and not layout.trained:
             unused.append(name)
-    if not unused:
-        return None
-    texts = {*unused, *(roles[role] for role in text_roles(roles))}
-    flags = " ".join(f"--text {shlex.quote(name)}" for name in columns if name in texts)
-    return f"unused, though it looks like text: {', '.join(map(repr, unused))}; to join it: {flags}"
+    if unused:
+        flags = " ".join(f"--text {shlex.quote(name)}" for name in sample if name in texts + unused)
+        fact = f"unused, though it looks like text: {str(unused)[1:-1]}"
+        given.say(fact, ("to join it", flags, ""), advice=True)
 
 
-def ids_as_text(texts: Sequence[str], column: str) -> str | None:
-    if sum(bool(ID.fullmatch(text.strip()[:200])) for text in texts) <= 0.8 * len(texts):
-        return None
-    return (
-        f"Warning: the text column {column!r} holds ids or numbers, such as {texts[0][:40]!r}; "
-        "choose the texts with --text"
+def checked_table(given: Given, classes: Mapping[Value, str], weights: Any = None) -> Table:
+    """`classes` are known to be labels, and have a description or ""."""
+    layout = given.layout
+    if "labels" not in layout.as_is and not layout.trained:
+        _refuse_further_headers(given)
+    find_splits(given)
+    given.domains = _respelled(given, "domain", given.domains, given.known_domains)
+    _read_labels(given, [*layout.trained_labels, *classes])
+    settle_domains(given)
+
+    own, html = given.own, READS_HTML if not layout.trained or "markup" in layout.trained else {}
+    labels = [*dict.fromkeys([*classes, *_counted(given.labels[:own])])]
+    if len(labels) > MOST:
+        raise UserError(f"{len(labels):,} labels, over the limit of {MOST:,}; are they ids?")
+    every = [*dict.fromkeys([*labels, *_counted(given.labels[own:])])]
+    texts, described = as_read(given.texts, html), {k: v for k, v in classes.items() if v}
+    table = Table.of(texts, given.labels, given.domains, weights, every, described)
+    if "multi_label" in given.columns and table.label_sets is None:  # no row has a label yet
+        table = replace(table, label_sets=np.zeros((len(table), len(every)), bool))
+    (train, test), (unlabelled, unscored) = (
+        np.split(rows, [np.searchsorted(rows, own)])
+        for rows in (table.splits.train, table.splits.unlabelled)
+    )
+    domains = table.domain_of[:own].max(initial=0) + 1
+    files, lines, at_random = zip(*given.places, strict=True) if given.places else ((), (), ())
+    return replace(
+        table,
+        labels=labels,
+        test_labels=every[len(labels) :],
+        domains=table.domains[:domains],
+        test_domains=table.domains[domains:],
+        splits=Splits(train, unlabelled, train[:0], test, np.r_[table.splits.unused, unscored]),
+        given_test=len(table) - own,
+        weights=weights,
+        groups=group_numbers(texts),
+        columns=given.columns | html,
+        header=not layout.no_header,
+        written={row: text for row, text in enumerate(given.texts) if text is not texts[row]},
+        findings=given.findings,
+        file_of=files,
+        line_of=lines,
+        at_random=np.array(at_random) if any(at_random) else None,
     )
 
 
-def mostly_different(values: Sequence[int]) -> bool:
-    """As ids are, and labels or domains are not."""
-    different = len(set(values))
-    return different >= 8 and different > 0.7 * len(values)
+def _counted(values: list) -> Counter:
+    """How often each name occurs, alone or in a list."""
+    flat = chain.from_iterable(each if type(each) is list else [each] for each in values)
+    counts = Counter(flat if list in map(type, values) else values)
+    del counts[None]
+    return counts
 
 
-def verdict_column(rows: Sequence[Mapping[str, Any]], roles: Mapping[str, str]) -> str | None:
-    """An unused column that accepts and rejects rows. The reader itself obeys one: "answer"."""
-    for name in dict.fromkeys(name for row in rows for name in row):
-        cells = {cell.strip().lower() for row in rows if isinstance(cell := row.get(name), str)}
-        verdicts = all(VERDICT.fullmatch(cell) for cell in cells if cell)
-        obeyed = name == "answer" and cells <= {"accept", "reject", "ignore", ""}
-        if verdicts and cells & {"reject", "rejected"} and not (obeyed or name in roles.values()):
-            return (
-                f"Warning: the unused column {name!r} rejects some rows; if it is their label that "
-                "was rejected, empty that label"
-            )
-    return None
+def _refuse_further_headers(given: Given) -> None:
+    """A survey's export has two or three. Their labels occur nowhere else."""
+    counts, marks = Counter(given.labels), given.layout.unlabelled or ()
+
+    def is_stray(label: Any) -> bool:
+        return isinstance(label, str) and label not in marks and counts[label] <= len(given.tops)
+
+    for top in given.tops:
+        run = [*takewhile(is_stray, given.labels[top : top + 4])]
+        usual = median([counts[label] for label in counts if label not in (None, *run)] or [0])
+        # Python's rows are often shuffled, and then any rare class may come first.
+        if len(run) >= (1 if given.places else 2) and usual >= max(MANY, 2 * len(given.tops)):
+            flags = " ".join(f"--unlabelled={shlex.quote(label)}" for label in run)
+            fact = f"{given.place(top)}: only the first rows have the labels {str(run)[1:-1]}"
+            cure = "if those rows are more of the header, delete them or, to unlabel them"
+            raise Ambiguous(fact, (cure, flags, "None as their labels"), LABELS_AS_IS)
 
 
-def unlabelled_mark(labels: Sequence[str]) -> str | None:
-    """-1 beside 0 and 1 is scikit-learn's mark for no label. Beside +1 alone it is a class."""
-    names = [canonical(label) for label in labels]
-    negative = [name for name in names if re.fullmatch(r"-\d+", name)]
-    numbered = len(negative) == 1 and sum(name.isdecimal() for name in names) == len(names) - 1
-    marks = [
-        label
-        for label, name in zip(labels, names, strict=True)
-        if name in NO_LABEL
-        or (NOT_LABELLED.fullmatch(name) and name.replace("-", "+") not in set(names) - {name})
-        or ERROR_CODE.fullmatch(label)
-        or (numbered and name in negative)
-    ]
-    if len(labels) <= 2 or not marks:
-        return None
-    flags = " ".join(f"--unlabelled={shlex.quote(mark)}" for mark in marks)
-    if len(marks) == 1:
-        return f"Note: {marks[0]!r} is taken for a class. If it marks no label, pass {flags}."
-    listed = some_of([*map(repr, marks)])
-    return f"Note: {listed} are taken for classes. If they mark no label, pass {flags}."
+def _respelled(given: Given, role: str, values: list, known: Sequence[Value]) -> list:
+    """Each name in a known spelling, or else in its commonest."""
+    spell = speller(known, exact=f"{role}s" in given.layout.as_is)
+    usual = {value: spell(value) for value, _ in _counted(values).most_common()}
+    spellings = defaultdict[Value, dict[str, None]](dict)
+    for value, name in usual.items():
+        spellings[name][repr(value.strip() if isinstance(value, str) else value)] = None
+    for alike in spellings.values():
+        if len(alike) > 1:
+            given.say(f"One {role}: {' = '.join(alike)}")
+    respell = usual.get
+    return [[*dict.fromkeys(map(respell, v))] if type(v) is list else respell(v) for v in values]
 
 
-def stray_classes(
-    labels: Sequence[Value | None],
-    place: Callable[[int], str] = "row {}".format,
-    tops: Collection[int] = (),
-) -> str | None:
-    """Classes of a row or two, where the others have many: a slip, a total, a second header.
-
-    `labels` has each row's, in one spelling. `place` names a row by its index, and `tops` are the
-    rows that come right under a header.
-    """
-    counts = Counter(label for label in labels if label is not None)
-    # With several files, each may bring its own copy of a further header row.
-    leading = Counter(
-        labels[row] for row in {n for t in tops for n in range(t, t + FEW + 1)} if row < len(labels)
-    )
-    few = {name for name, n in counts.items() if n <= FEW or n == leading[name] <= len(tops)}
-    others = [count for name, count in counts.items() if name not in few]
-    if not (few and others) or median(others) < MANY:
-        return None
-    rows = defaultdict[Value, list[int]](list)
-    under, joined = 0, False  # joined: only stray rows lie between this one and a header
-    for row, label in enumerate(labels):
-        joined = (joined or row in tops) and (label is None or label in few)
-        if label is not None and label in few:
-            rows[label].append(row)
-            under += joined
-    listed = [f"{str(name)[:40]!r} ({some_of([*map(place, at)], 3)})" for name, at in rows.items()]
-    said = f"Warning: classes with a row or two, where the others have many: {some_of(listed, 5)}."
-    if under:
-        which = "All of these" if under == sum(map(len, rows.values())) else f"{under} of these"
-        return f"{said} {which} rows sit right under the header: delete any that are a part of it."
-    return f"{said} If they are slips, mend their labels; if they are rare, all is well."
+def _read_labels(given: Given, known: list[Value]) -> None:
+    layout, own = replace(given.layout, trained_labels=known), given.own
+    marks = [*(layout.unlabelled or ()), *all_of("unlabelled", layout.trained)]
+    read, cells = label_reader(layout, respell=False), dict.fromkeys(given.labels[:own])
+    gaps = [cell for cell in cells if isinstance(cell, Value) and read(cell) is None]
+    if unasked := [cell for cell in gaps if cell not in marks]:
+        given.say(f"Read as no label: {str(unasked)[1:-1]}", LABELS_AS_IS)
+    lists = find_lists([cell for cell in cells if cell not in (None, *gaps)], layout)
+    read = label_reader(replace(layout, trained=layout.trained | lists), respell=False)
+    given.labels = _respelled(given, "label", [*map(read, given.labels)], known)
+    if "multi_label" in lists:
+        _join_rows(given)
+    elif list in (kinds := [*map(type, given.labels)]):
+        fact = f"{given.place(kinds.index(list))} has several labels, and no training row has"
+        raise Ambiguous(fact, ("to train for several", "--multi-label", ""))
+    elif "labels" not in layout.as_is:
+        marks += (found := find_marks(given, known))
+        given.labels = [None if label in found else label for label in given.labels]
+        _check_classes(given)
+    given.columns |= lists | numbered("unlabelled", dict.fromkeys(map(str, marks)))
 
 
-def near_names(names: Sequence[Value], role: str) -> str | None:
-    """Different labels, or domains, that may be one: `good` and `good.`, or the same in quotes."""
-    alike = defaultdict[str, list[str]](list)
-    for name in names:
-        alike[canonical(name).strip("'\"").rstrip(".,;: ")].append(repr(name))
-    if not (near := [" and ".join(group) for group in alike.values() if len(group) > 1]):
-        return None
-    return (
-        f"Warning: these {role}s differ only in punctuation: {some_of(near, 5)}. If they mean the "
-        "same, spell them alike."
-    )
+def _join_rows(given: Given) -> None:
+    """Where a text has a row for each of its labels, each row gets them all; a file keeps one."""
+    if any(len(labels or ()) > 1 for labels in given.labels):
+        return
+    keys = [*zip(given.texts, given.domains, given.tested, strict=True)]
+    joined: dict[tuple, list] = {}
+    for key, labels in zip(keys, given.labels, strict=True):
+        if labels is not None:
+            joined[key] = [*dict.fromkeys(joined.get(key, []) + labels)]
+    given.labels = [joined.get(key) for key in keys]
+    firsts = sorted({key: row for row, key in reversed([*enumerate(keys)])}.values())
+    if given.places and len(firsts) < len(keys):
+        given.say(f"{len(keys) - len(firsts)} rows gave their labels to an earlier, equal text")
+        given.keep(firsts)
 
 
-def scores_as_labels(labels: Sequence[Value]) -> str | None:
-    """`labels` are the different ones. Whole numbers alone may well be the names of classes."""
-    numbers = [name for name in map(canonical, labels) if SCORE.fullmatch(name)]
-    if len(numbers) < max(5, 0.8 * len(labels)) or all(n.lstrip("-").isdecimal() for n in numbers):
-        return None
-    return (
-        f"Warning: the labels look like scores, such as {some_of(numbers[:3])}, and each of the "
-        f"{len(labels)} is a class, with no order among them. Round or bin them into a few "
-        "classes, or choose another --label."
-    )
-
-
-def splits_as_domains(domains: Sequence[Value]) -> str | None:
-    """Domains whose names differ only as "train" does from "test"."""
-    alike = defaultdict[str, list[str]](list)
-    for domain in domains:
-        if SPLIT.search(name := canonical(domain)):
-            alike[SPLIT.sub("", name)].append(repr(str(domain)))
-    if not (splits := [name for names in alike.values() if len(names) > 1 for name in names]):
-        return None
-    return (
-        f"Warning: the domains {some_of(splits, 6)} look like splits, yet all are trained on. Put "
-        "the test rows in a file of their own for --test, and pass --no-domain or another --domain."
-    )
-
-
-def label_is_domain(counts: Sequence[Sequence[int]]) -> str | None:
-    """`counts` holds the rows by domain and label."""
-    rows = sum(map(sum, counts))
-    missed = rows - sum(max(domain, default=0) for domain in counts)
-    missed_without = rows - max(map(sum, zip(*counts, strict=True)), default=0)
-    if rows < 10 or missed >= 0.1 * missed_without:
-        return None
-    return (
-        f"Warning: the domain alone gives the label of {100 * (rows - missed) // rows}% of the "
-        "labelled rows, so the scores say little about the text. Pass --no-domain or another "
-        "--domain; or, if each file is a class, pass --label-from-name."
-    )
-
-
-def combination(labels: Sequence[Value]) -> int | None:
-    """The first label that lists others, as `a|b` or `a / b` does beside `a` and `b`."""
-    names = [canonical(label) for label in labels]
-    pairs = [name.split(",") for name in names if "," in name]
-    if all(map(SCORE.fullmatch, names)) and any(a >= b and len(b) == 1 for a, b in pairs):
-        return None  # decimal commas, as a list would be in order and have no repeats
-    parts = [_parts(label) for label in labels]
-    lists = [listed for listed in parts if len(listed) > 1]
-    alone = {listed[0] for listed in parts if len(listed) == 1}
-    # A name that leads one list and follows in another is no level of a hierarchy.
-    free = {p[0] for p in lists} & {name for p in lists for name in p[1:]}
-    known = alone | free
-    for number, label in enumerate(labels):
-        if len(set(parts[number])) > 1 and known.issuperset(parts[number]):
-            return number
-        name = canonical(re.sub(r"[\t\r\n]+", "|", str(label).strip()))  # a line each is a list too
-        if not all(map(WEAK_JOINT.fullmatch, _joints(name, names))):
-            return number
-    return None
-
-
-def joined_labels(labels: Sequence[Value]) -> str | None:
-    """Labels such as `a b` or `a+b`, beside `a` and `b`: they may be meant as classes."""
-    names = [canonical(label) for label in labels]
-    joined = [repr(label) for label in labels if _joints(canonical(label), names)]
-    if not joined:
-        return None
-    return (
-        f"Note: {MULTI_LABEL}, so each label that is made of others is a class of its own: "
-        f"{some_of(joined, 5)}."
-    )
-
-
-def _joints(name: str, names: Sequence[str]) -> list[str]:
-    """What stands between the other names that make up this one; nothing, if they do not."""
-    inside = [other for other in names if other in name and other != name]
-    inside = [other for other in inside if other.strip(string.punctuation)]
-    if len(inside) < 2 or re.fullmatch(r"\W*[\d.,]+ ?[-\u2013.,:/] ?[\d.,]+\W*", name):
-        return []  # a number, a range or a ratio
-    longest_first = "|".join(map(re.escape, sorted(inside, key=len, reverse=True)))
-    bare = re.sub(r"""["']\w+["']\s*:""", "", name)  # without the keys of any JSON
-    pieces = re.split(rf"(?<![^\W_])({longest_first})(?![^\W_])", bare)
-    between = pieces[::2]
-    if len(set(pieces[1::2])) < 2 or any(re.search(r"\w", WEAK_JOINT.sub("", p)) for p in between):
-        return []
-    return [joint for joint in between[1:-1] if joint]
-
-
-def _parts(label: Value) -> list[str]:
-    name = canonical(label)
-    if re.fullmatch(r"-?\d+,(5|50|25|75)|[(\[].*,.*[)\]]", name) and name[0] + name[-1] != "[]":
-        return [name]  # a decimal comma, or an interval
-    return [
-        part
-        for part in map(str.strip, re.split(r"[,;|]|(?<=\w)#(?=\w)|__label__", name.strip("[]")))
-        if part
-    ]
+def _check_classes(given: Given) -> None:
+    labels, column = given.labels[: given.own], given.columns.get("label", "label")
+    counts = _counted(labels)
+    named = simplified(column) in re.findall(r"\w+", USUAL_NAMES["label"]) or column.isdecimal()
+    if len(counts) >= max(8, 0.7 * counts.total()) and not (named or given.layout.trained):
+        fact = f"the label column {column!r} has {len(counts)} different values"
+        raise Ambiguous(f"{fact} in {counts.total()} rows, as ids do", LABELS_AS_IS)
+    rows = [*zip(given.texts, given.domains, labels, strict=False)]
+    rows = [row for row in rows if row[2] is not None]
+    copies, kinds = (Counter(row[:2] for row in each) for each in (rows, set(rows)))
+    listed = sum(1 < count == copies[key] for key, count in kinds.items())  # votes repeat a label
+    if listed >= max(10, 0.1 * len(copies)):
+        fact = f"{listed} of the {len(copies)} labelled texts have several rows, with a label each"
+        several = "if all those labels apply", "--multi-label", "multi_label=''"
+        raise Ambiguous(fact, several, ("if they are votes", *LABELS_AS_IS[1:]))
+    few = [label for label, count in counts.items() if count <= FEW]
+    if few and median([count for count in counts.values() if count > FEW] or [0]) >= MANY:
+        places = [f"{str(name)[:40]!r} ({given.place(labels.index(name))})" for name in few[:5]]
+        fact = f"classes with a row or two, where others have many: {some_of(places + few[5:], 5)}"
+        given.say(f"{fact}; label more of them, or mend them if they are slips", advice=True)

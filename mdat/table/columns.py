@@ -8,17 +8,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mdat.errors import UserError
+from mdat.table.names import Value
 
 # For each role, groups of names from the surest down. The first group with a match decides.
 USUAL_NAMES = {
     "text": "text; reviewtext reviewbody sentence content body texts fulltext; "
     "review reviews comment comments message tweet document utterance feedback; description",
-    "label": "label; labels class sentiment polarity intent emotion; target y rating stars; "
-    "category topic",
+    "label": "label; labels class sentiment polarity intent intents emotion; "
+    "target y rating stars; category topic",
     "domain": "domain; domains dataset corpus genre; productcategory; category topic; source",
+    "verdict": "",
 }
+NO_ROLES = {"label": "", "domain": ""}  # for a file that is read only for its text
 NO_DELIMITER = "\x1f"  # for a file of one column
 TITLE_ROWS = 30  # the header is among this many first records
+HOLDS_TEXT = re.compile(r"(?i:(?<!con)text)(?![a-z])")
 Records = Sequence[tuple[int, list[str]]]  # line numbers and fields
 
 
@@ -26,204 +30,145 @@ Records = Sequence[tuple[int, list[str]]]  # line numbers and fields
 class Layout:
     """What is known of a file beforehand; the rest is worked out.
 
-    Columns that are joined to the text have the roles "text2", "text3" and so on.
+    A role's further columns have the roles "text2", "text3" and so on.
     """
 
     columns: dict[str, str] = field(default_factory=dict)  # a name or number by role; "" is none
     no_header: bool = False
     encoding: str | None = None
     delimiter: str | None = None
-    trained: dict[str, str] = field(default_factory=dict)  # a model's names, tried first
+    trained: dict[str, str] = field(default_factory=dict)  # how a model's table was read
     trained_header: bool = True
-    sheet: str | None = None  # of a workbook: a name, or a number from 1
-    unlabelled: str | Sequence[str] | None = None  # a label that stands for none, or several
-    quotes: bool = True  # False makes every quote an ordinary character
-    lenient: bool = False  # for prediction: cut a long text, and ignore a list of labels
-    single_quotes: bool = False  # fields are quoted with ' and not with "
+    trained_labels: Sequence[Value] = ()
+    sheet: str | None = None  # of a workbook, or the key that a JSON file's rows lie under
+    unlabelled: Sequence[Value] | None = None  # labels that stand for none
+    quote: str = '"'  # "" makes every quote an ordinary character
     label_from_name: bool = False  # a file's name is the label of all its rows
     multi_label: str | None = None  # what joins several labels in a cell; "" to work it out
-    as_is: Sequence[str] = ()  # "labels", "domains": take these as they are written
-
-    def unlabelled_marks(self) -> dict[str, str]:
-        """The labels that stand for none, under the keys that a model keeps them by."""
-        if not self.unlabelled:
-            return {key: v for key, v in self.trained.items() if flag_of(key) == "unlabelled"}
-        several = [self.unlabelled] if isinstance(self.unlabelled, str) else self.unlabelled
-        return numbered("unlabelled", several)
+    as_is: Sequence[str] = ()  # "labels", "domains", "quotes": take these as they are written
 
 
 class Shape(NamedTuple):
     delimiter: str
-    header_line: int | None
+    header_line: int  # 0 with no header
     names: list[str]  # with no header: "1", "2" and so on
+    roles: int = 0  # how many of text, label and domain the header names
 
 
 def flag_of(role: str) -> str:
     return role.rstrip("0123456789")
 
 
-def numbered(role: str, values: Iterable[str]) -> dict[str, str]:
+def numbered(role: str, values: Iterable[object]) -> dict[str, str]:
     """The values as "text", "text2", "text3" and so on."""
-    return {f"{role}{n}" if n > 1 else role: value for n, value in enumerate(values, 1)}
+    return {f"{role}{n}" if n > 1 else role: str(value) for n, value in enumerate(values, 1)}
 
 
-def text_roles(roles: Iterable[str]) -> list[str]:
-    return sorted((role for role in roles if flag_of(role) == "text"), key=lambda r: (len(r), r))
+def all_of(flag: str, roles: Mapping[str, str]) -> list[str]:
+    """The values that `numbered` was given."""
+    return [roles[r] for r in sorted(roles, key=lambda r: (len(r), r)) if flag_of(r) == flag]
 
 
-def find_roles(
-    columns: Sequence[str], layout: Layout, where: str, loosely: bool = True
-) -> dict[str, str]:
-    """The column of each role that has one.
-
-    `loosely`, a text with none of the usual names is the one column whose name holds "text".
-    """
+def find_roles(columns: Sequence[str], layout: Layout, where: str) -> dict[str, str]:
+    """The column of each role that has one."""
     found: dict[str, str] = {}
     for _, role, matches in sorted(_candidates(columns, layout), key=lambda match: match[0]):
-        free = [column for column in matches if column not in found.values()]
+        free, flag = [name for name in matches if name not in found.values()], flag_of(role)
         if role in found or not (free or role in layout.columns):
             continue
-        flag = flag_of(role)
         if not free:
             raise UserError(f"{where}: --{flag} names {matches[0]!r}, and so does another flag")
-        found[role] = _only(free, columns, flag, where)
-    if list(columns) == ["1"] and not found and "text" not in layout.columns:
-        return {"text": "1"}
-    if "text" not in found and "text" not in layout.columns:
-        named = [name for name in columns if _holds_text(name) and name not in found.values()]
-        if parts := text_roles(found):
-            found["text"] = found.pop(parts[0])  # the file has only some of a model's text columns
-        elif named and loosely:
-            found["text"] = _only(named, columns, "text", where)
-    return {role: found[role] for role in (*text_roles(found), *USUAL_NAMES) if role in found}
-
-
-def _only(names: Sequence[str], columns: Sequence[str], flag: str, where: str) -> str:
-    if len(names) > 1:
-        choices = " or ".join(f"{name!r} ({columns.index(name) + 1})" for name in names)
-        raise UserError(f"{where}: the {flag} could be {choices}; choose one with --{flag}")
-    return names[0]
-
-
-def _holds_text(name: str) -> bool:
-    """As "Tweet Text" and "data.text" do; "context" and a sentence about texts do not."""
-    return len(name.split()) <= 3 and bool(re.search(r"(?i:(?<!con)text)(?![a-z])", name))
-
-
-def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
-    """`parsed` holds the file's first records that are not blank, as each delimiter splits them."""
-    if not layout.no_header and (named := _named_header(parsed, layout)):
-        return named
-    asked = max((int(c) for c in layout.columns.values() if c.isdecimal()), default=0)
-    delimiter, width = _likeliest_delimiter(parsed, several=asked > 1 or len(parsed) == 1)
-    records = parsed.get(delimiter) or [(n, [d.join(f)]) for d in parsed for n, f in parsed[d][:1]]
-    if layout.trained_header and not layout.no_header:  # the first full record, under any title
-        full = (r for r in records if len(r[1]) == width and _is_full(r[1]))
-        return Shape(delimiter, *next(full, records[0]))
-    # Unlabelled rows may lack their last, empty field, and they may be most of the rows.
-    width = max(width, min(asked, max(len(fields) for _, fields in records)))
-    return Shape(delimiter, None, [str(number + 1) for number in range(width)])
+        if len(free) > 1:
+            choices = " or ".join(f"{name!r} ({columns.index(name) + 1})" for name in free)
+            raise UserError(f"{where}: the {flag} could be {choices}; choose one with --{flag}")
+        found[role] = free[0]
+    if "text" not in layout.columns and (texts := all_of("text", found)):  # maybe a model's later
+        return numbered("text", texts) | {r: n for r, n in found.items() if flag_of(r) != "text"}
+    return found
 
 
 def _candidates(columns: Sequence[str], layout: Layout) -> Iterator[tuple[int, str, list[str]]]:
     """Every way that a role could match: how unsure it is, the role, and the columns."""
-    simple = [_simple(column) for column in columns]
-    joined = text_roles(layout.columns if "text" in layout.columns else layout.trained)
-    for role, usual in (dict.fromkeys(joined, "") | USUAL_NAMES).items():
-        asked = layout.columns.get(role, "")
-        known = layout.columns.get(role, layout.trained.get(role))
-        if asked.isdecimal() and 1 <= int(asked) <= len(columns):
-            yield -2, role, [columns[int(asked) - 1]]
-        elif known in columns and known and f"{known}_" not in columns:
-            yield -2 if asked else -1, role, [known]
-        groups = [[_simple(known)] if known else []]
-        if role not in layout.columns and known != "":
-            # New text often comes without its label, and then "category" is not the label.
-            surest = usual.split(";")[: 2 if layout.trained and role != "text" else None]
-            groups += [names.split() for names in surest if names]
+    simple, free = [*map(simplified, columns)], set(USUAL_NAMES) - set(layout.columns)
+    known = {r: name for r, name in layout.trained.items() if flag_of(r) in free} | layout.columns
+    for role in dict.fromkeys([*USUAL_NAMES, *known]):
+        asked, name = role in layout.columns, known.get(role)
+        if name == "":
+            continue
+        if asked and name and name.isdecimal() and 1 <= int(name) <= len(columns):
+            yield -2, role, [columns[int(name) - 1]]
+        elif name and name in columns and not (asked and f"{name}_" in columns):
+            yield -1 - asked, role, [name]
+        # New text often comes without its label, and then "category" is not the label.
+        usual = USUAL_NAMES.get(role, "").split(";")
+        usual = usual[:2] if layout.trained and role != "text" else usual
+        groups = [[simplified(name)] if name else [], *([] if asked else map(str.split, usual))]
         for rank, names in enumerate(groups):
-            if matches := [c for c, name in zip(columns, simple, strict=True) if name in names]:
+            if matches := [c for c, each in zip(columns, simple, strict=True) if each in names]:
                 yield rank, role, matches
+    # Failing all those, "Tweet Text" or "data.text"; not "context", or a sentence about texts.
+    loose = [name for name in columns if len(name.split()) < 4 and HOLDS_TEXT.search(name)]
+    if "text" in free and (loose or list(columns) == ["1"]):
+        yield 9, "text", loose or ["1"]
 
 
-def _simple(name: str) -> str:
+def simplified(name: str) -> str:
     name = name[:1000]  # any record may be tried as the header, however long its text
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
-def _named_header(parsed: Mapping[str, Records], layout: Layout) -> Shape | None:
-    """The record that best names the columns, if any does."""
+def find_shape(parsed: Mapping[str, Records], layout: Layout) -> Shape:
+    """`parsed` holds the first records that are not blank, as each delimiter splits them.
+
+    The header is the record that names most roles; failing that, the first of full width.
+    """
+    asked = max((int(name) for name in layout.columns.values() if name.isdecimal()), default=0)
+    delimiter, width = regular_delimiter(parsed, surely=asked > 1 or len(parsed) == 1)
+    if not layout.no_header and (named := [*_named_headers(parsed, layout)]):
+        return max(named, key=lambda found: found[0])[1]
+    records = parsed.get(delimiter) or [(n, [d.join(f)]) for d in parsed for n, f in parsed[d][:1]]
+    if layout.trained_header and not layout.no_header:
+        full = (each for each in records if len(each[1]) == width and _is_full(each[1]))
+        return Shape(delimiter, *next(full, records[0]))
+    # Unlabelled rows may lack their last, empty field, and they may be most of the rows.
+    width = max(width, min(asked, max(len(fields) for _, fields in records)))
+    return Shape(delimiter, 0, [str(number + 1) for number in range(width)])
+
+
+def _named_headers(parsed: Mapping[str, Records], layout: Layout) -> Iterator[tuple[tuple, Shape]]:
+    """Each record that names the text, or two roles, with its merit. More is better."""
     asked = {role: name for role, name in layout.columns.items() if not name.isdecimal()}
     by_name = Layout(asked, trained=layout.trained if layout.trained_header else {})
-    likeliest, found = _likeliest_delimiter(parsed), list[_Header]()
+    tried = TITLE_ROWS if layout.trained_header else 1
+    divided = regular_delimiter(parsed)[1] > 1
     for delimiter, records in parsed.items():
-        for line, fields in records[: TITLE_ROWS if layout.trained_header else 1]:
-            ranks: dict[str, int] = {}
-            for rank, role, _ in sorted(_candidates(fields, by_name)):
-                ranks.setdefault(flag_of(role), rank)
-            # A lone word such as "Reviews" is a header only if no other delimiter fits the rows.
-            alone = len(fields) == 1 and ranks.get("text", 0) > 1
-            if ("text" in ranks or len(ranks) > 1) and not (alone and likeliest[0] in "\t;|"):
-                merit = _Merit(len(ranks), -ranks.get("text", 9), -line, len(fields))
-                texts = (m for _, role, m in _candidates(fields, by_name) if role == "text")
-                column = fields.index(next(texts, fields)[0])
-                found.append(_Header(merit, Shape(delimiter, line, fields), line, column))
-    headers = (one for one in found if not _is_a_row(one, found, parsed, likeliest))
-    return best.shape if (best := max(headers, key=lambda one: one.merit, default=None)) else None
+        for place, (line, fields) in enumerate(records[:tried]):
+            matches = sorted(m for m in _candidates(fields, by_name) if m[0] < 9)
+            roles, below = len({flag_of(role) for _, role, _ in matches}), records[place + 1 :]
+            rank, _, (text, *_) = next((m for m in matches if m[1] == "text"), (9, "", [""]))
+            sizes = [*map(len, map("".join, zip(*(f for _, f in below), strict=False)))]
+            is_longest = bool(text and sizes) and sizes.index(max(sizes)) == fields.index(text)
+            # A lone "Reviews" above columns is a title, and a later "text" may be just a cell.
+            lone = len(fields) == 1 and divided and (rank > 1 or place > 0)
+            if roles > 1 or (text and not lone and (place == 0 or is_longest)):
+                close = not below or below[0][0] == line + 1
+                wide = len(fields) > 1 and _is_full(fields)
+                merit = roles, wide and not is_spaced(fields), close, -line, wide
+                yield merit, Shape(delimiter if fields[1:] else NO_DELIMITER, line, fields, roles)
 
 
-class _Merit(NamedTuple):
-    """How well a record would do as the header. More is better, and the first field counts most."""
+def regular_delimiter(parsed: Mapping[str, Records], surely: bool = False) -> tuple[str, int]:
+    """The delimiter that splits the most records into one number of fields, and that number.
 
-    roles: int  # how many of text, label and domain it names
-    sureness: int  # of its name for the text: minus the rank that `_candidates` gives
-    height: int  # minus its line
-    width: int
-
-
-class _Header(NamedTuple):
-    merit: _Merit
-    shape: Shape
-    line: int
-    column: int  # that of the text
-
-
-def _is_a_row(
-    one: _Header,
-    found: Sequence[_Header],
-    parsed: Mapping[str, Records],
-    likeliest: tuple[str, int],
-) -> bool:
-    """Whether a record lies inside a table that began above it, and only happens to say "text"."""
-    delimiter, _, names = one.shape
-    rivals = [o for o in found if o.line < one.line and o.merit.roles >= one.merit.roles]
-    if len(names) == 1:
-        others = found if one.merit.sureness < -1 else rivals  # "Reviews" may be a title, too
-        wide = (o.shape for o in others if not is_spaced(o.shape.names))
-        if any((shape.delimiter, len(shape.names)) == likeliest for shape in wide):
-            return True
-        lines = [line for line, _ in parsed[delimiter] if line < one.line]  # a title is short,
-        return bool(rivals) and len(lines) > (1 if one.line - 1 in lines else 3)  # or stands apart
-    alike = {line: fields for line, fields in parsed[delimiter] if len(fields) == len(names)}
-    above = {
-        line
-        for line, fields in alike.items()
-        if line < one.line and _is_full(fields) and is_spaced(fields) <= is_spaced(names)
-    }
-    rivals = [other for other in rivals if other.line in above]
-    apart = one.line - 1 not in alike and one.line + 1 in alike
-    if not above or ((one.merit.roles > 1 or apart) and not rivals):
-        return False
-    rows = (fields for line, fields in alike.items() if line in above or line > one.line)
-    columns = list(zip(*(fields for fields in rows if fields != names), strict=True))
-    sizes = [(sum(len(cell.split()) for cell in c), len("".join(c))) for c in columns]
-    return (
-        not columns
-        or sizes[one.column] < max(sizes)  # the texts are in another column
-        or any(other.column == one.column for other in rivals)
-        or any(map(str.isdecimal, names))
-        or any(name and name in columns[n] for n, name in enumerate(names) if n != one.column)
-    )
+    `surely`, the file is known to have more than one column.
+    """
+    found = [(0.0, NO_DELIMITER, 1)]
+    for delimiter, records in parsed.items():
+        for width, count in Counter(len(f) for _, f in records if len(f) > 1).most_common(1):
+            # Commas are common in text, so they must be regular to count; a tab need not be.
+            if count >= (0.1 if delimiter == "\t" or surely else 0.7) * len(records):
+                found.append((count / len(records), delimiter, width))
+    return max(found, key=lambda each: each[0])[1:]
 
 
 def _is_full(fields: Sequence[str]) -> bool:
@@ -233,30 +178,3 @@ def _is_full(fields: Sequence[str]) -> bool:
 def is_spaced(fields: Sequence[str]) -> bool:
     """Whether a space follows a delimiter, as it does in a sentence."""
     return any(field[:1] == " " for field in fields[1:])
-
-
-def is_prose(parsed: Mapping[str, Records]) -> bool:
-    """Whether no delimiter divides most lines in a way that punctuation would not."""
-    for delimiter, records in parsed.items():
-        split = (f for _, f in records if len(f) > 1 and (delimiter == "\t" or not is_spaced(f)))
-        most = max(Counter(map(len, split)).values(), default=0)
-        if most > (0.3 if delimiter == "\t" else 0.7) * len(records):
-            return False
-    return True
-
-
-def _likeliest_delimiter(parsed: Mapping[str, Records], several: bool = False) -> tuple[str, int]:
-    """The delimiter that splits the most records into one number of fields, and that number.
-
-    `several` says that the file is known to have more than one column.
-    """
-    best, best_share = (NO_DELIMITER, 1), 0.0
-    for delimiter, records in parsed.items():
-        widths = Counter(len(fields) for _, fields in records if len(fields) > 1)
-        for width, count in widths.most_common(1):
-            share = count / len(records)
-            # Commas are common in text, so they must be regular to count; a tab need not be.
-            needed = 0.1 if delimiter == "\t" or several else 0.7
-            if share >= needed and share > best_share:
-                best, best_share = (delimiter, width), share
-    return best

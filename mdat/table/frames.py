@@ -1,23 +1,78 @@
-"""Lists, arrays, Series and data frames, as plain texts, labels and domains.
+"""Lists, arrays, Series and data frames, as plain texts, labels and domains, or as a table.
 
-A frame is known by its `columns`, so neither pandas nor polars is imported here.
+A frame is known by its attributes, so that none of their libraries is imported here.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdat.errors import UserError
-from mdat.table.columns import Layout, find_roles, text_roles
+from mdat.table.cells import as_label, unguarded
+from mdat.table.checks import check_columns, checked_table
+from mdat.table.columns import Layout, all_of, find_roles
+from mdat.table.findings import Ambiguous, Given
+from mdat.table.labels import label_reader
 from mdat.table.names import Value
-from mdat.table.table import Table
+from mdat.table.table import COLUMNS, ONLY_DOMAIN, Table
 
 
 class TextRows(NamedTuple):
     texts: list[str]
     domains: list[Value | None] | None  # None where no domain was given at all
     columns: dict[str, str]  # by role, those of a frame that were read
+
+
+def table_from(
+    X: Any,
+    y: Any,
+    domains: Any = None,
+    weights: Any = None,
+    layout: Layout | None = None,
+    classes: Iterable[Value] | Mapping[Value, str] | None = None,
+    known_labels: Sequence[Value] = (),
+    known_domains: Sequence[str] = (),
+) -> Table:
+    """A caller's rows, checked as a file's are. They keep their places, even with no text."""
+    layout = replace(layout or Layout(), trained_labels=known_labels)
+    texts, named, roles = read_rows(X, domains, layout)
+    count, form = len(texts), label_form(y)
+    weights = np.ones(count) if weights is None else np.array(listed(weights), float)
+    if weights.shape != (count,):
+        raise ValueError(f"{count} texts, but sample_weight has the shape {weights.shape}")
+    if not weights.any() and (count or classes is None):
+        raise ValueError("every sample weight is zero" if count else "X has no rows")
+    if count and 0 < (mean := weights[weights != 0].mean()) < 1:  # as when they sum to 1
+        weights /= mean  # or the fit would take all the rows for next to no evidence
+    weights *= [bool(text.strip()) for text in texts]
+    cells = [cell if used else None for cell, used in zip(_cells(y, count), weights, strict=True)]
+    fractions = {cell for cell in cells if isinstance(cell, float) and not cell.is_integer()}
+    if np.isinf([*fractions]).any() or len(fractions) > max(2, (count - cells.count(None)) / 2):
+        raise ValueError("Unknown label type: continuous. Labels must be classes")
+    described = dict.fromkeys(_matrix_labels(y) if form == "matrix" else (), "")
+    if classes is not None:
+        described |= classes if isinstance(classes, Mapping) else dict.fromkeys(listed(classes), "")
+
+    columns = {role: role for role in COLUMNS} | layout.columns | roles
+    chosen = {} if domains is None and "domain" in roles else {"domain": "domain"}
+    asked: dict = {True: "", False: None}
+    joint = asked.get(layout.multi_label, layout.multi_label) if form == "one" else "|"
+    layout = replace(layout, columns=layout.columns | chosen, multi_label=joint)
+    named = named or [None if known_domains else ONLY_DOMAIN] * count
+    given = Given(layout, known_domains, ONLY_DOMAIN, texts, cells, named, [False] * count)
+    given.tops, given.columns = [0], columns
+    try:
+        sample = {str(name): listed(X[name]) for name in (_columns(X) if is_frame(X) else ())}
+        step = count // 2000 + 1
+        check_columns(given, {name: v[::step] for name, v in sample.items() if v != cells}, roles)
+        return checked_table(given, described, weights)
+    except Ambiguous as error:
+        raise ValueError(error.finding.for_python()) from None
+    except UserError as error:
+        raise ValueError(str(error)) from None
 
 
 def read_rows(X: Any, domains: Any = None, layout: Layout | None = None) -> TextRows:
@@ -33,40 +88,65 @@ def read_rows(X: Any, domains: Any = None, layout: Layout | None = None) -> Text
         raise TypeError(f"X is a {type(X).__name__}: give a list of texts, or a data frame")
     else:
         texts, own = _from_rows(listed(X))
-    if not all(type(text) is str for text in texts):
-        texts = [_text(text, row) for row, text in enumerate(texts)]
-    if domains is None:
-        return TextRows(texts, own and values(own, "domains", len(texts)), columns)
+    texts = [t if type(t) is str and t[:1] != "'" else _text(t, n) for n, t in enumerate(texts)]
     if isinstance(domains, Value | np.generic):
         return TextRows(texts, values([domains], "domains", 1) * len(texts), columns)
-    return TextRows(texts, values(domains, "domains", len(texts)), columns)
+    own = own if domains is None else domains
+    return TextRows(texts, None if own is None else values(own, "domains", len(texts)), columns)
 
 
-def training_rows(
-    rows: TextRows, y: Any, weights: Any = None
-) -> tuple[list[str], list[Value | None], list[Any] | None, np.ndarray]:
-    """Texts, labels, domains and weights, for `Table.of`. A row with no text gets the weight 0."""
-    count = len(rows.texts)
-    labels = values(y, "labels", count)
-    weights = np.ones(count) if weights is None else np.array(listed(weights), float)
-    if weights.shape != (count,):
-        raise ValueError(f"{count} texts, but sample_weight has the shape {weights.shape}")
-    if not weights.any():
-        raise ValueError("every sample weight is zero" if count else "X has no rows")
-    if 0 < (mean := weights[weights != 0].mean()) < 1:  # as when they sum to 1
-        weights /= mean  # or the fit would take all the rows for next to no evidence
-    weights *= [bool(text.strip()) for text in rows.texts]
-    if rows.domains and (lost := [n for n in np.flatnonzero(weights) if rows.domains[n] is None]):
-        raise ValueError(f"row {lost[0]} has no domain: give such rows one, such as 'other'")
-    given = [label for label in labels if label is not None]
-    fractions = {label for label in given if isinstance(label, float) and not label.is_integer()}
-    if np.isinf([*fractions]).any() or len(fractions) > max(2, len(given) / 2):
-        raise ValueError("Unknown label type: continuous. Labels must be classes")
-    return rows.texts, labels, rows.domains, weights
+def label_form(y: Any) -> str:
+    """Gives "one" label a row; or several, as "lists", as "sets" or as an indicator "matrix"."""
+    if len(getattr(y, "shape", ())) == 2:
+        return "matrix" if y.shape[1] > 1 else "one"
+    kinds = set(map(type, rows := [] if y is None else listed(y)))
+    if kinds <= {list, tuple} and len({*map(len, rows)}) == 1 < len(rows[0]):
+        return "matrix" if all(cell in (0, 1) for row in rows for cell in row) else "lists"
+    if kinds & {set, frozenset}:
+        return "sets"
+    return "lists" if kinds & {list, tuple, np.ndarray} else "one"
+
+
+def labels_of(y: Any, length: int, layout: Layout) -> list[Any]:
+    """Each row's label, or its list of labels, as the layout's model reads them; None for none."""
+    joint = layout.multi_label if label_form(y) == "one" else "|"
+    return [*map(label_reader(replace(layout, multi_label=joint)), _cells(y, length))]
+
+
+def _cells(y: Any, length: int) -> list[Any]:
+    """As `as_label` gives a file's."""
+    if (form := label_form(y)) == "one":
+        column = np.asarray(y, object)[:, 0] if len(getattr(y, "shape", ())) == 2 else y
+        found = values([None] * length if y is None else column, "labels", length)
+        opened: dict = {cell: as_label(cell) for cell in set(found) if isinstance(cell, str)}
+        return [opened.get(cell, cell) for cell in found]
+    if len(rows := listed(y) if form != "matrix" else _ticked(y)) != length:
+        raise ValueError(f"{length} texts, but {len(rows)} labels")
+    rows = [sorted(row, key=str) if isinstance(row, set | frozenset) else row for row in rows]
+    rows = [None if _is_gap(row) else [row] if isinstance(row, Value) else row for row in rows]
+    return [row if row is None else tuple(values(row, "a row's labels", len(row))) for row in rows]
+
+
+def _ticked(y: Any) -> list[list | None]:
+    """An indicator matrix's rows. One that is all NaN is unlabelled."""
+    matrix = np.asarray(y.toarray() if hasattr(y, "toarray") else y, float)
+    if not np.isin(np.nan_to_num(matrix), (0, 1)).all():
+        raise ValueError("y has several columns, so it must be an indicator matrix, of 0 and 1")
+    names = _matrix_labels(y)
+    return [None if np.isnan(row).all() else [*compress(names, row == 1)] for row in matrix]
+
+
+def _matrix_labels(y: Any) -> list[Value]:
+    return _columns(y) if is_frame(y) else [*range(np.shape(y)[1])]
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(type(X), "columns")  # of the type, as a Series has its index as attributes
+    """Asked of the type, as a Series has its index as attributes."""
+    return hasattr(type(X), "columns") or hasattr(type(X), "column_names")
+
+
+def _columns(frame: Any) -> list:
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
 def values(column: Any, name: str, length: int) -> list[Value | None]:
@@ -87,15 +167,16 @@ def values(column: Any, name: str, length: int) -> list[Value | None]:
 
 def listed(column: Any) -> list:
     """By place, whatever the index is."""
-    if hasattr(column, "to_list"):  # through numpy, whole numbers with a gap would become floats
-        return column.to_list()
+    for method in ("to_list", "to_pylist"):  # through numpy, whole numbers with a gap become floats
+        if hasattr(type(column), method):
+            return getattr(column, method)()
     return np.asarray(column).tolist() if hasattr(column, "__array__") else list(column)
 
 
 def _from_frame(frame: Any, layout: Layout) -> tuple[list, list | None, dict[str, str]]:
     """Its columns are found as a file's are."""
-    names = {str(name): name for name in frame.columns}
-    if len(names) < len(frame.columns):
+    names = {str(name): name for name in _columns(frame)}
+    if len(names) < len(_columns(frame)):
         raise ValueError("two of the frame's columns have one name")
     # With no label to look for, a column such as "category" is no guess at the domain either.
     trained = {"text": "text"} | layout.trained
@@ -109,7 +190,7 @@ def _from_frame(frame: Any, layout: Layout) -> tuple[list, list | None, dict[str
         if role not in roles:
             asked = layout.columns.get(role, trained.get(role))
             raise ValueError(f"X has no {role} column {asked!r} among {[*names]}")
-    texts, *more = (listed(frame[names[roles[role]]]) for role in text_roles(roles))
+    texts, *more = (listed(frame[names[name]]) for name in all_of("text", roles))
     if more:
         parts = zip(texts, *more, strict=True)
         texts = [" ".join(str(cell) for cell in cells if not _is_gap(cell)) for cells in parts]
@@ -128,52 +209,9 @@ def _from_rows(rows: list) -> tuple[list, list | None]:
 def _text(value: Any, row: int) -> str:
     if not (isinstance(value, str) or _is_gap(value)):
         raise TypeError(f"the text of row {row} is {value!r}, not a string")
-    return str(value) if isinstance(value, str) else ""
+    return unguarded(str(value)) if isinstance(value, str) else ""
 
 
 def _is_gap(value: Any) -> bool:
     nan = isinstance(value, float | np.floating) and value != value
     return nan or value is None or type(value).__name__ == "NAType"  # pandas.NA
-
-
-def table_from(
-    X: Any,
-    y: Any,
-    domains: Any = None,
-    weights: Any = None,
-    layout: Layout | None = None,
-    classes: Any = None,
-    known_labels: Any = (),
-    known_domains: Any = (),
-) -> Table:
-    """A caller's rows, checked as a file's are."""
-    layout = layout or Layout()
-    rows = read_rows(X, domains, layout)
-    labels = labels_of(y, len(rows.texts), layout)
-    texts, _, domains, weights = training_rows(rows, [None] * len(labels), weights)
-    met = [v for each in labels for v in (each if isinstance(each, list) else [each])]
-    names = [
-        v for v in dict.fromkeys([*([] if classes is None else classes), *met]) if v is not None
-    ]
-    described = classes if isinstance(classes, Mapping) else None
-    table = Table.of(texts, labels, domains, weights, names, described)
-    table.columns.update(layout.columns | rows.columns)
-    return table
-
-
-def label_form(y: Any) -> str:
-    """ "one" label a row; or several, as "lists", as "sets" or as an indicator "matrix"."""
-    if len(getattr(y, "shape", ())) == 2:
-        return "matrix" if y.shape[1] > 1 else "one"
-    kinds = set(map(type, listed(y)))
-    return "sets" if kinds & {set, frozenset} else "lists" if kinds & {list, tuple} else "one"
-
-
-def labels_of(y: Any, length: int, layout: Layout | None = None) -> list[Any]:
-    """Each row's label, or its list of labels; None where it is unlabelled."""
-    if (form := label_form(y)) == "matrix":
-        return [np.flatnonzero(row).tolist() for row in np.asarray(y)]
-    if form != "one":
-        return [None if _is_gap(each) else list(each) for each in listed(y)]
-    marks = layout.unlabelled if layout and layout.unlabelled else ()
-    return [None if label in marks else label for label in values(y, "labels", length)]

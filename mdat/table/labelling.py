@@ -1,37 +1,31 @@
 """Writes a table again, with a model's answer beside each row."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from mdat.errors import UserError, notice
+import numpy as np
+
+from mdat.errors import UserError
+from mdat.model.model import Model
+from mdat.table.cells import Labels, unguarded
 from mdat.table.columns import Layout
-from mdat.table.names import Value, key_among
-from mdat.table.nested import as_label
-from mdat.table.opened import Row, TableFile, open_table
-from mdat.table.output import output_format, row_writer
-from mdat.table.sheets import Write
+from mdat.table.domains import refuse_near_miss
+from mdat.table.names import Value, canonical
+from mdat.table.output import Writer
+from mdat.table.rows import MAX_CHARACTERS, Chunk, Row, TableFile
 from mdat.table.sources import stem
 
-CHUNK, CHUNK_CHARACTERS = 1024, 1_000_000  # the most rows, and about the most text, at once
 REASONS = 5  # the parts of an explanation that are written one by one
-
-_stem = cache(stem)
-
-
-class Predictor(Protocol):
-    labels: list[Value]
-    domains: list[str]
-    unlabelled_domains: list[str]
-    columns: dict[str, str]
-    header: bool
-
-    def predict(self, texts: list[str], domain: list[Any], /) -> tuple[list[Value], Any]: ...
+SAMPLED = 4000  # at most this many rows are kept, to compare with the training
+SIDES = "shared", "private"
+ASIDES = {
+    "unknown": " ({} with a label that training never saw)",
+    "unanswered": "; {} more got no prediction",
+    "several": "; {} more have several labels, and the model gives one",
+}
 
 
 @dataclass(frozen=True)
@@ -45,140 +39,158 @@ class Request:
     min_confidence: float = 0.0
     top: int = 0
     explain: Callable[[str, Any], Any] | None = None  # from a text and its domain
-    answered: Callable[[Row, Any, Value, float], object] | None = None  # domain, label, confidence
+    answered: Callable[[Row, Any, Any, float], object] | None = None  # domain, label, confidence
 
 
-def chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """A few rows at a time, so that memory does not grow with the input."""
-    chunk, size = [], 0
-    try:
-        for row in rows:
-            chunk.append(row)
-            size += len(row.text)
-            if len(chunk) == CHUNK or size > CHUNK_CHARACTERS:
-                yield chunk
-                chunk, size = [], 0
-    except UserError:
-        if chunk:  # the rows before a bad one still get their answers
-            yield chunk
-        raise
-    if chunk:
-        yield chunk
+def open_for_model(
+    model: Model, request: Request, layout: Layout, new_domain: bool = False
+) -> TableFile:
+    """The request's file, read as training read its own.
 
-
-def keep_apart(cells: dict[str, Any], added: Sequence[str]) -> dict[str, Any]:
-    """An input column that is named like one of ours is kept, as `input_prediction`."""
-    kept = {}
-    for name, value in cells.items():
-        free = name
-        while free in added or (free != name and free in cells):
-            free = f"input_{free}"
-        kept[free] = value
-    return kept
-
-
-def domain_of(row: Row, model: Predictor, request: Request, table: TableFile) -> Value | None:
-    """A file with no domain column is a domain named after the file, as in training."""
-    if request.as_domain or "domain" in table.roles:
-        return request.as_domain or row.domain
-    several = len(model.domains) + len(model.unlabelled_domains) > 1
-    refused = table.layout.columns.get("domain") == ""  # by --no-domain
-    return _stem(request.file) if several and request.file and not refused else None
+    The file's name is its rows' domain only if the model has that domain, or for a `new_domain`.
+    """
+    file, domain, known = request.file, request.as_domain, model.known_domains
+    if domain:
+        refuse_near_miss(domain, known, layout.as_is)
+        layout = replace(layout, columns=layout.columns | {"domain": ""})
+    elif file and layout.columns.get("domain") != "" and len(known) > 1:
+        trained = canonical(stem(file)) in map(canonical, known)
+        domain = stem(file) if trained or new_domain else None
+    layout = replace(layout, trained=model.columns, trained_labels=model.labels)
+    layout = replace(layout, trained_header=model.header)
+    table = TableFile(file, layout, domain, live=not (file or request.out))
+    table.require(*filter(layout.columns.get, layout.columns))
+    return table
 
 
 class Labeller:
     """Labels one table. `counts` holds its rows, by what became of them."""
 
-    def __init__(self, model: Predictor, request: Request) -> None:
-        self.model, self.request, self.counts = model, request, Counter[str]()
-        self.top = min(request.top, len(model.labels))
+    def __init__(self, model: Model, request: Request, layout: Layout) -> None:
+        self.model, self.request = model, request
+        self.table, self.counts = open_for_model(model, request, layout), Counter[str]()
+        self.cautions: list[str] = []  # on domains that had no labels
+        self.sample: list[tuple[str, Value | None]] = []  # texts and domains, from all through it
+        self._step, tops = 1, range(1, min(request.top, len(model.labels)) + 1)
         self.added = ["prediction", "confidence"]
-        self.added += [f"top_{n + 1}{end}" for n in range(self.top) for end in ("", "_confidence")]
+        self.added += [f"top_{n}{end}" for n in tops for end in ("", "_confidence")]
         self.added += [f"probability_{label}" for label in model.labels if request.probabilities]
-        if request.explain:
-            self.added.append("explanation")
-        self._key = key_among(model.labels)
-        self._classes = {label: self._key(str(as_label(label))) for label in model.labels}
-        self._arrived: list[Row] = []  # live rows that are not yet answered
+        self.added += ["explanation"] if request.explain else []
 
-    def label(self, table: TableFile, live: bool = False) -> Counter[str]:
-        """Write every row. A `live` table calls `catch_up` itself, before it waits for more."""
-        request, self._table = self.request, table
-        self._kind = output_format(request.out, table.is_json)
-        types = keep_apart({name: table.types.get(name) for name in table.columns}, self.added)
-        known = {name: kind for name, kind in types.items() if kind is not None}
-        with row_writer(request.out, self._kind, [*types, *self.added], known) as write:
-            self._write: Write = write
-            if not live:
-                for chunk in chunks(_with_progress(table)):
-                    self._answer(chunk)
-            else:
-                try:
-                    for row in table:
-                        self._arrived.append(row)
-                except UserError:
-                    self.catch_up()
-                    raise
-                self.catch_up()
-        return self.counts
+    def write(self) -> list[str]:
+        """Gives what the user should know of the reading and the writing."""
+        table, counts = self.table, self.counts
+        columns = [*self._kept_apart(dict.fromkeys(table.columns)), *self.added]
+        writer = Writer(self.request.out, columns, self._kept_apart(table.types), table.is_json)
+        written = writer.write(self._answered(writer.kind, len(table.columns)))
+        first, *notes = table.describe(counts["rows"])
+        if least := self.request.min_confidence:
+            notes.append(f"  {counts['unsure']} left empty, with a confidence below {least}")
+        if counts["no domain"] and len(self.model.domains) > 1:
+            cure = "name theirs in a column, or with --as-domain"
+            notes.append(f"  {counts['no domain']} with no domain got the shared features; {cure}")
+        return [f"Labelled {first}", *notes, *written]
 
-    def catch_up(self) -> None:
-        rows, self._arrived = self._arrived, []
-        for chunk in chunks(rows):
-            self._answer(chunk)
-        sys.stdout.flush()
+    def _kept_apart(self, cells: dict[str, Any]) -> dict[str, Any]:
+        """An input column that is named like one of ours is kept, as `input_prediction`."""
+        kept = {}
+        for name, value in cells.items():
+            free = name
+            while free in self.added or (free != name and free in cells):
+                free = f"input_{free}"
+            kept[free] = value
+        return kept
 
-    def _answer(self, chunk: list[Row]) -> None:
-        model, request, table = self.model, self.request, self._table
-        domains = [domain_of(row, model, request, table) for row in chunk]
-        labels, probabilities = model.predict([row.text for row in chunk], domains)
-        best = probabilities.max(1).tolist()
-        shares = probabilities.tolist() if self.top or request.probabilities else [[]] * len(chunk)
-        columns, added, classes = set(table.columns), set(self.added), set(self._classes.values())
-        answers = zip(chunk, domains, labels, best, shares, strict=True)
-        for row, domain, label, confidence, each in answers:
-            if self._kind != "jsonl" and not columns.issuperset(row.cells):
-                raise UserError(
-                    f"{table.name}, line {row.line}: {(row.cells.keys() - columns).pop()!r} first "
-                    "appears after the header was written; end --out in .jsonl"
-                )
-            sure = (confidence := round(confidence, 6)) >= request.min_confidence
-            values = [label if sure else None, confidence, *self._details(each)]
-            if request.explain:
-                values.append(_reasons(request.explain(row.text, domain), self._kind == "jsonl"))
-            cells = row.cells if added.isdisjoint(row.cells) else keep_apart(row.cells, self.added)
-            try:
-                self._write(cells | dict(zip(self.added, values, strict=True)))
-            except RecursionError:
-                raise UserError(
-                    f"{table.name}, line {row.line}: nested too deeply to be written; flatten it"
-                ) from None
-            self.counts["unsure"] += not sure
-            if request.answered:
-                request.answered(row, domain, label, confidence)
-            if row.label is not None and sure:
-                truth = self._key(row.label)
-                self.counts["labelled"] += 1
-                self.counts["right"] += truth == self._classes[label]
-                self.counts["unknown"] += truth not in classes
-            elif row.label is not None:
-                self.counts["unsure and labelled"] += 1
-        self.counts.update(rows=len(chunk), empty=sum(not row.text for row in chunk))
+    def _answered(self, kind: str, width: int) -> Iterator[Sequence[dict[str, Any]]]:
+        table = self.table
+        for chunk in table.chunks():
+            if kind != "jsonl" and (late := table.columns[width:]):
+                cause = f"{late[0]!r} first appears after the header was written"
+                raise UserError(f"{table.name}: {cause}; end --out in .jsonl")
+            rows: Sequence[dict[str, Any]] = chunk.cells
+            if not set(self.added).isdisjoint(table.columns):
+                rows = [*map(self._kept_apart, rows)]
+            for row in rows if table.header_line and kind not in ("csv", "tsv") else ():
+                row.update({n: unguarded(cell) for n, cell in row.items() if type(cell) is str})
+            columns = self._answers(chunk, nested=kind == "jsonl")
+            self._count(chunk, columns)
+            for name, values in zip(self.added, columns, strict=True):
+                for row, value in zip(rows, values, strict=True):
+                    row[name] = value
+            yield rows
 
-    def _details(self, shares: list[float]) -> list[Any]:
-        ranked = sorted(range(len(shares)), key=shares.__getitem__, reverse=True)[: self.top]
-        details = [v for n in ranked for v in (self.model.labels[n], round(shares[n], 6))]
-        return details + [round(share, 6) for share in shares if self.request.probabilities]
+    def _answers(self, chunk: Chunk, nested: bool) -> list[list]:
+        """The added columns."""
+        model, request, decision = self.model, self.request, self.model.decision
+        texts = [text[:MAX_CHARACTERS] for text in chunk.texts]
+        self.cautions += model.cautions(chunk.domains)
+        found = model.read(texts, chunk.domains)
+        labels = decision.names(decision.decide(found), model.labels)
+        sure = decision.confidence(found).astype(float).round(6).tolist()
+        if request.answered:
+            for row, label, confidence in zip(self.table.rows_of(chunk), labels, sure, strict=True):
+                if row.text:
+                    request.answered(row, row.domain, label, confidence)
+        said = zip(map(Labels, labels) if decision.several else labels, sure, strict=True)
+        columns = [[label if p >= request.min_confidence else None for label, p in said], sure]
+        if request.top or request.probabilities:
+            shares = found.astype(float).round(6)
+            for ranked in np.argsort(-found, kind="stable").T[: request.top]:
+                columns.append([model.labels[number] for number in ranked])
+                columns.append(shares[range(len(ranked)), ranked].tolist())
+            columns += shares.T.tolist() if request.probabilities else []
+        if explain := request.explain:
+            columns.append([_reasons(each, nested) for each in map(explain, texts, chunk.domains)])
+        return columns
+
+    def _count(self, chunk: Chunk, columns: list[list]) -> None:
+        """It also empties the answers to rows with no text."""
+        counts, sizes, said = self.counts, np.fromiter(map(len, chunk.texts), int), columns[0]
+        for place in np.flatnonzero(sizes > MAX_CHARACTERS):
+            start = f"labelled by their first {MAX_CHARACTERS:,} characters"
+            self.table.count(start, chunk.lines[place])
+        for place in np.flatnonzero(sizes == 0):
+            self.table.count("with no text, and so no prediction", chunk.lines[place])
+            counts["unsure"] -= 1
+            for column in columns:
+                column[place] = None
+        spaced = slice(-counts["rows"] % self._step, None, self._step)
+        self.sample += zip(chunk.texts[spaced], chunk.domains[spaced], strict=True)
+        if len(self.sample) > SAMPLED:
+            self.sample, self._step = self.sample[::2], 2 * self._step
+        counts.update(rows=len(said), unsure=said.count(None))
+        counts["no domain"] += chunk.domains.count(None)
+        several = self.model.decision.several
+        guesses = [each if each is None else tuple(each) for each in said] if several else said
+        for (cell, guess), rows in Counter(zip(chunk.labels, guesses, strict=True)).items():
+            if (label := self.table.read_label(cell)) is None:
+                continue
+            if guess is None or isinstance(label, list) != several:
+                counts["unanswered" if guess is None else "several"] += rows
+                continue
+            truth, given = (set(label), set(guess)) if several else ({label}, {guess})
+            counts.update(labelled=rows, right=rows * (truth == given))
+            counts.update(found=rows * len(truth & given), labels=rows * (len(truth) + len(given)))
+            counts["unknown"] += rows * bool(truth.difference(self.model.labels))
+
+    def score(self) -> str:
+        """On the labelled rows that were answered; "" if there are none."""
+        if not (rows := (counts := self.counts)["labelled"]):
+            return ""
+        said = f"{100 * counts['right'] / rows:.2f}% on {rows} labelled rows"
+        said += "".join(words.format(counts[key]) for key, words in ASIDES.items() if counts[key])
+        f1 = f"micro-F1 {200 * counts['found'] / max(counts['labels'], 1):.2f}%"
+        return f"{f1}, exact matches {said}" if self.model.decision.several else f"accuracy {said}"
 
 
-def _reasons(explanation: Any, nested: bool) -> dict[str, Any] | str:
+def _reasons(explanation: Any, nested: bool) -> Any:
     """The strongest parts and the sum of the others: as JSON, or else as a line to read."""
+    if isinstance(explanation, list):  # one for each of several labels
+        each = [_reasons(one, nested) for one in explanation]
+        return each if nested else " | ".join(each)
     parts = explanation.strongest(REASONS)
     if nested:
-        listed = [
-            part._asdict() | {"shared": round(part.shared, 6), "private": round(part.private, 6)}
-            for part in parts
-        ]
+        listed = [p._asdict() | {n: round(getattr(p, n), 6) for n in SIDES} for p in parts]
         head = {"label": explanation.label, "rival": explanation.rival}
         return head | {"score": round(explanation.score, 6), "parts": listed}
     terms = (
@@ -188,57 +200,3 @@ def _reasons(explanation: Any, nested: bool) -> dict[str, Any] | str:
     )
     lead = f"{explanation.label} over {explanation.rival} by {explanation.score:.2f}"
     return f"{lead}: {'; '.join(terms)}"
-
-
-def _with_progress(rows: Iterable[Row]) -> Iterable[Row]:
-    if not sys.stderr.isatty():
-        return rows
-    from tqdm import tqdm  # slow to import
-
-    return tqdm(rows, unit="row", leave=False, delay=1)
-
-
-@contextmanager
-def open_for_model(
-    model: Predictor, request: Request, layout: Layout, waiting: Callable[[], None] | None = None
-) -> Iterator[TableFile]:
-    """The request's file, read by the columns that training used."""
-    file, out = request.file, request.out
-    if file and out and file.resolve() == out.resolve():
-        raise UserError(f"--out {out} is the input; name another file")
-    layout = replace(layout, trained=model.columns, trained_header=model.header, lenient=True)
-    plain = file is None and "text" not in layout.columns
-    with open_table(file, layout, plain, waiting) as table:
-        for role in filter(layout.columns.get, layout.columns):
-            table.require(role)
-        if plain and len(model.domains) > 1 and not request.as_domain:
-            notice("With no --as-domain, the shared features are used alone.")
-        yield table
-
-
-def label_file(model: Predictor, request: Request, layout: Layout) -> Counter[str]:
-    """Label a file, and tell the user how it was read."""
-    file, labeller = request.file, Labeller(model, request)
-    live = file is None and request.out is None
-    with open_for_model(model, request, layout, labeller.catch_up if live else None) as table:
-        counts = labeller.label(table, live)
-
-    notice("\n".join([f"Labelled {table.describe(counts['rows'])}", *table.notes()]))
-    if file and not (model.header or layout.no_header) and table.lacks_header():
-        notice("  read with no header, as in training; if it has one, give --text a column's name")
-    if counts["empty"]:
-        notice(f"  {counts['empty']} with no text, for which the label is a guess")
-    if request.min_confidence:
-        notice(f"  {counts['unsure']} left empty, with a confidence below {request.min_confidence}")
-    return counts
-
-
-def accuracy(counts: Counter[str]) -> str:
-    """The score on the labelled rows that were answered; there must be some."""
-    share = 100 * counts["right"] / counts["labelled"]
-    said = f"accuracy {share:.2f}% on {counts['labelled']} labelled rows"
-    if counts["unknown"]:
-        said += f" ({counts['unknown']} with a label that training never saw)"
-    if counts["unsure and labelled"]:
-        said += f"; {counts['unsure and labelled']} more got no prediction"
-    return said

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 Value = str | int | float | bool  # a label or a domain, as the user gave it
 UNLABELLED = -100  # as in losses.py, which would bring torch with it
+NO_DOMAIN = "(no domain)"  # of the rows that name none, where others do
 
 
 def normalise(text: str) -> str:
@@ -40,3 +41,23 @@ def key_among(names: Collection[Value]) -> Callable[[Value], str]:
     if len(set(map(canonical, names))) < len(set(map(strict_canonical, names))):
         return strict_canonical
     return canonical
+
+
+def speller(known: Collection[Value], exact: bool = False) -> Callable[[Value], Value]:
+    """Gives every spelling of a name as a `known` one, or else as the first that it was given.
+
+    Unless `exact`, quotes around a name and a stop after it do not count.
+    """
+
+    def key(value: Value) -> str:
+        name = canonical(value)
+        return name if exact else canonical(name.lstrip("'\"*`").rstrip("'\"*`.,;: ")) or name
+
+    same = {strict_canonical(name): name for name in known}
+    alike = {key(name): name for name in reversed([*known])}
+
+    def spell(value: Value) -> Value:
+        usual = alike.setdefault(key(value), value.strip() if isinstance(value, str) else value)
+        return same.get(strict_canonical(value), usual)
+
+    return spell

@@ -1,89 +1,38 @@
-"""Writes labelled rows: as CSV, TSV or a workbook that is safe to open, JSON Lines, or Parquet."""
+"""Writes rows: as CSV, TSV or a workbook that is safe to open, JSON Lines, or Parquet."""
 
 import csv
 import gzip
 import io
 import json
+import pickle
+import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from datetime import date
 from importlib import import_module
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from mdat.align import printable
 from mdat.errors import UserError
 from mdat.storage import atomic_write
-from mdat.table.cells import as_cell, as_text
-from mdat.table.sheets import Write, parquet_writer, sheet_writer
+from mdat.table.cells import Labels, as_text, is_formula
+from mdat.table.columns import NO_ROLES, Layout, numbered
+from mdat.table.containers import arrow, stand_in
+from mdat.table.rows import CHUNK, TableFile
 from mdat.table.sources import PACKERS, unpacked_name
 
-FORMATS = {".csv": "csv", ".tsv": "tsv", ".txt": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-BINARY_FORMATS = {".xlsx": "xlsx", ".parquet": "parquet"}
+TEXT = {".csv": "csv", ".tsv": "tsv", ".txt": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+BINARY = {".xlsx": "xlsx", ".parquet": "parquet"}
 ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
-
-
-def output_format(path: Path | None, from_json: bool) -> str:
-    """By the file's ending; with none, JSON Lines if the input was, and otherwise CSV."""
-    if path is None or not (ending := unpacked_name(path).suffix.lower()):
-        return "jsonl" if from_json else "csv"
-    if kind := FORMATS.get(ending) or BINARY_FORMATS.get(path.suffix.lower()):
-        return kind
-    raise UserError(
-        f"--out {path}: end the name in .csv, .tsv or .jsonl (and .gz, .bz2 or .xz to compress "
-        "it), or in .xlsx or .parquet"
-    )
-
-
-@contextmanager
-def row_writer(
-    path: Path | None, kind: str, columns: Sequence[str], types: Mapping[str, Any] | None = None
-) -> Iterator[Write]:
-    """A function that writes one row, in UTF-8. A file is replaced only once it is whole.
-
-    `types` are those of the columns that came from a Parquet file.
-    """
-    with ExitStack() as stack:
-        binary = stack.enter_context(_open(path))
-        if path and path.suffix.lower() == ".gz":  # whose header would take the temporary name
-            binary = cast(BinaryIO, stack.enter_context(gzip.GzipFile(path.name, "wb", 9, binary)))
-        elif path and (packer := PACKERS.get(path.suffix.lower())):
-            binary = stack.enter_context(import_module(packer).open(binary, "wb"))
-        if kind == "xlsx":
-            yield stack.enter_context(sheet_writer(binary, columns))
-        elif kind == "parquet":
-            yield stack.enter_context(parquet_writer(binary, columns, types or {}))
-        else:
-            # Nothing waits in this layer, so flushing standard output sends every row.
-            file = io.TextIOWrapper(
-                binary, "utf-8", "backslashreplace", newline="", write_through=True
-            )
-            stack.callback(file.detach)  # flushes, and leaves closing to the owner
-            if kind == "jsonl":
-                yield lambda row: file.write(_as_json(row) + "\n")
-            else:
-                writer = csv.writer(file, delimiter="\t" if kind == "tsv" else ",")
-                writer.writerow(map(as_cell, columns))
-                yield lambda row: writer.writerow([as_cell(row.get(name)) for name in columns])
-
-
-def _as_json(row: dict[str, Any]) -> str:
-    try:
-        return ENCODER.encode(row)
-    except ValueError:  # JSON has no NaN or infinity, so they become null, however deep they lie
-        loose = json.dumps(row, default=as_text)
-        return ENCODER.encode(json.loads(loose, parse_constant=lambda _: None))
-
-
-def _open(path: Path | None) -> AbstractContextManager[BinaryIO]:
-    if path is None:
-        sys.stdout.flush()
-        return nullcontext(sys.stdout.buffer)
-    if path.is_dir():
-        raise UserError(f"--out {path} is a folder; name a file")
-    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-        return path.open("wb")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return atomic_write(path.resolve())
+EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell
+NOT_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+Chunks = Iterable[Sequence[dict[str, Any]]]
 
 
 def check_output(
@@ -93,20 +42,159 @@ def check_output(
     ours: Sequence[str] = (),
     overwrite: bool = False,
 ) -> None:
-    """Fail before the work, and not after it."""
+    """Fail before the work, and not after it. A file that mdat wrote has the columns `ours`."""
     if path.resolve() in [file.resolve() for file in inputs if file]:
         raise UserError(f"{flag} {path} is an input; name another file")
-    output_format(path, False)
+    if path.is_dir():
+        raise UserError(f"{flag} {path} is a folder; name a file")
+    if unpacked_name(path).suffix.lower() not in ("", *TEXT) and path.suffix.lower() not in BINARY:
+        packed = "and .gz, .bz2 or .xz to compress it"
+        cure = f"end the name in .csv, .tsv or .jsonl ({packed}), or in .xlsx or .parquet"
+        raise UserError(f"{flag} {path}: {cure}")
+    if path.is_file() and path.stat().st_size and not overwrite:
+        with suppress(UserError):
+            if ours and TableFile(path, Layout(numbered("text", ours) | NO_ROLES)):
+                return
+        cure = "name another file, or pass --overwrite"
+        raise UserError(f"{flag} {path} exists, and is not what this command writes; {cure}")
 
 
-def write_rows(
-    path: Path | None,
-    columns: Sequence[str],
-    rows: Any,
-    types: Mapping[str, Any] | None = None,
-    from_json: bool = False,
-) -> list[str]:
-    with row_writer(path, output_format(path, from_json), columns, types) as write:
-        for row in rows:
-            write(row)
-    return []
+def write_rows(path: Path | None, columns: Sequence[str], rows: Iterable[dict], *how: Any) -> list:
+    """As a `Writer` does, whose further fields are `how`."""
+    left = iter(rows)
+    return Writer(path, columns, *how).write(iter(lambda: [*islice(left, CHUNK)], []))
+
+
+@dataclass
+class Writer:
+    """Writes UTF-8, in the format of the file's ending. A file is replaced once it is whole."""
+
+    path: Path | None  # None is standard output
+    columns: Sequence[str]
+    types: Mapping[str, Any] = field(default_factory=dict)  # of the columns that were Parquet's
+    from_json: bool = False  # with no ending, it writes JSON Lines, and otherwise CSV
+    _changed: Counter[str] = field(default_factory=Counter)  # cells, by what was done to them
+
+    @property
+    def kind(self) -> str:
+        ending = unpacked_name(self.path).suffix.lower() if self.path else ""
+        return (TEXT | BINARY).get(ending, "jsonl" if self.from_json else "csv")
+
+    def write(self, chunks: Chunks) -> list[str]:
+        """Each chunk is sent on before the next is asked for. Gives what the user should know."""
+        path, file = self.path, cast(Any, sys.stdout.buffer if self.path is None else None)
+        with ExitStack() as stack:
+            if path and path.exists() and not path.is_file():  # a pipe or a device is not replaced
+                file = stack.enter_context(path.open("wb"))
+            elif path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                file = stack.enter_context(atomic_write(path.resolve()))
+            if path and path.suffix.lower() == ".gz":  # whose header would take the temporary name
+                file = stack.enter_context(gzip.GzipFile(path.name, "wb", 9, file))
+            elif path and (packer := PACKERS.get(path.suffix.lower())):
+                file = stack.enter_context(import_module(packer).open(file, "wb"))
+            headed = chain([[{name: name for name in self.columns}]], chunks)
+            if self.kind == "xlsx":
+                self._sheet(file, headed)
+            elif self.kind == "parquet":
+                self._parquet(file, chunks)
+            else:
+                for text in map(_json, chunks) if self.kind == "jsonl" else map(self._csv, headed):
+                    text = printable(text) if path is None and sys.stdout.isatty() else text
+                    file.write(text.encode(errors="backslashreplace"))
+                    if path is None:
+                        file.flush()
+        exact = ".jsonl and .parquet keep every text exact"
+        return [f"Cells {done}: {count}; {exact}." for done, count in self._changed.items()]
+
+    def _csv(self, rows: Sequence[dict[str, Any]]) -> str:
+        def guarded(value: Any) -> Any:
+            if type(value) is float:
+                return value if value == value else ""
+            if is_formula(text := as_text(value)) and not isinstance(value, int):
+                self._changed["behind an apostrophe, so that a spreadsheet does not run them"] += 1
+                return f"'{text}"
+            return text
+
+        def safe(name: str) -> list:  # most cells plainly are, and a call for each would be slow
+            cells = [row.get(name) for row in rows]
+            return [v if type(v) is str and v[:1].isalnum() else guarded(v) for v in cells]
+
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t" if self.kind == "tsv" else ",")
+        writer.writerows(zip(*map(safe, self.columns), strict=True))
+        return text.getvalue()
+
+    def _sheet(self, file: BinaryIO, chunks: Chunks) -> None:
+        from openpyxl import Workbook
+        from openpyxl.cell import WriteOnlyCell
+
+        def cell(value: Any) -> Any:
+            exact = isinstance(value, int | float) and abs(value) < 1e15  # Excel keeps 15 digits
+            dated = isinstance(value, date) and not getattr(value, "tzinfo", None)
+            if exact or (dated and value.year >= 1900) or value in (None, ""):
+                return None if value == "" else value
+            text = as_text(value).encode(errors="backslashreplace").decode()
+            text = NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+            if len(text) > EXCEL_CHARACTERS:
+                self._changed[f"cut to Excel's limit of {EXCEL_CHARACTERS:,} characters"] += 1
+            made = WriteOnlyCell(sheet, text[:EXCEL_CHARACTERS])
+            made.data_type = "s"  # never a formula
+            return made
+
+        book = Workbook(write_only=True)
+        with closing(book.create_sheet("predictions")) as sheet:
+            for number, row in enumerate(chain.from_iterable(chunks)):
+                if number == EXCEL_ROWS:
+                    raise UserError(f"a sheet holds {number:,} rows; end --out in .csv or .parquet")
+                sheet.append([cell(row.get(name)) for name in self.columns])
+        book.save(file)
+
+    def _parquet(self, file: BinaryIO, chunks: Chunks) -> None:
+        """A column without a type gets one from all its values, so the rows wait in a spool."""
+        pyarrow, waiting = arrow(), 0
+        kinds: dict[str, set] = {name: set() for name in self.columns if name not in self.types}
+
+        def table(rows: Sequence[dict[str, Any]]) -> Any:
+            cells = {name: [row.get(name) for row in rows] for name in self.columns}
+            likes = {**self.types, **kinds}
+            return pyarrow.table({name: _array(cells[name], likes[name]) for name in cells})
+
+        with tempfile.TemporaryFile() as spool:
+            for rows in chunks:
+                for row, name in product(rows, kinds):
+                    value = row.get(name)
+                    if type(value) in (list, dict) or (type(value) is int and abs(value) >= 2**63):
+                        row[name] = value = as_text(value)
+                    kinds[name] |= set() if value in (None, "") else {type(value)}
+                pickle.dump(rows, spool)
+                waiting += 1
+            spool.seek(0)
+            with pyarrow.parquet.ParquetWriter(file, table([]).schema) as writer:
+                for _ in range(waiting):
+                    writer.write_table(table(pickle.load(spool)))
+
+
+def _array(values: list[Any], like: Any) -> Any:
+    """`like` is an array of the type that is wanted, or the set of the values' own types."""
+    pyarrow = arrow()
+    if not isinstance(like, set) and getattr(like.type, "ordered", False):
+        places = {value: place for place, value in enumerate(like.dictionary.to_pylist())}
+        numbers = pyarrow.array(map(places.get, values), like.type.index_type)
+        return pyarrow.DictionaryArray.from_arrays(numbers, like.dictionary, ordered=True)
+    if not isinstance(like, set):
+        return pyarrow.array(values, stand_in(like.type)).cast(like.type)
+    if like == {Labels}:
+        return pyarrow.array([v and [*map(str, v)] for v in values], pyarrow.list_(pyarrow.utf8()))
+    plain = {(bool,): "bool", (int,): "int64", (float,): "double", (float, int): "double"}
+    if kind := plain.get(tuple(sorted(like, key=str))):
+        return pyarrow.array([None if value == "" else value for value in values], kind)
+    texts = [v if v is None else as_text(v).encode(errors="backslashreplace") for v in values]
+    return pyarrow.array(texts, "string")
+
+
+def _json(rows: Sequence[dict[str, Any]]) -> str:
+    try:
+        return "".join([ENCODER.encode(row) + "\n" for row in rows])
+    except ValueError:  # JSON has no NaN or infinity, so they become null, however deep they lie
+        return _json(json.loads(json.dumps(rows, default=as_text), parse_constant=lambda _: None))

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdat.errors import UserError
-from mdat.table.names import UNLABELLED, Value, canonical
+from mdat.table.findings import Finding
+from mdat.table.names import UNLABELLED, Value, speller
 from mdat.table.splits import Round, Splits, group_numbers, strata
 
 if TYPE_CHECKING:
     from scipy import sparse
-
-    from mdat.table.findings import Finding
 
 ONLY_DOMAIN = "all"  # the name of the domain, when the rows have none
 COLUMNS = "text", "label", "domain"
@@ -41,13 +40,12 @@ class Table:
     columns: dict[str, str] = field(default_factory=lambda: {role: role for role in COLUMNS})
     header: bool = True
     written: Mapping[int, str] = field(default_factory=dict)  # the rows that were HTML, as given
-    findings: "Sequence[Finding]" = ()  # what the user should know of the reading
+    findings: Sequence[Finding] = ()  # what the user should know of the reading
     # The rest is for a table that was read from files.
     files: Sequence[Path] = ()
     file_of: Sequence[str] = ()  # by row
     line_of: Sequence[int] = ()  # where each row starts, from 1
     at_random: np.ndarray | None = None  # the rows that `predict.py --next` drew at random
-    examples: Any = None
     given_test: int = 0  # this many last rows are a test file's
     test_labels: Sequence[Value] = ()  # which only that file has
     test_domains: Sequence[str] = ()
@@ -95,13 +93,11 @@ class Table:
         else:
             label_of[train] = [numbers[label] for label in given]
 
-        names: list[str] = []  # each domain's first spelling
-        domain_numbers: dict[str, int] = {}
-        domain_of = np.zeros(len(texts), np.int64)
-        for row in (*train.tolist(), *unlabelled.tolist()):
-            domain_of[row] = domain_numbers.setdefault(canonical(domains[row]), len(names))
-            if len(domain_numbers) > len(names):
-                names.append(str(domains[row]))
+        named, spell = [*compress(domains, used)], speller((), exact=True)
+        usual = {name: spell(name) for name in dict.fromkeys(named)}  # each one's first spelling
+        places = {name: place for place, name in enumerate(dict.fromkeys(usual.values()))}
+        names, domain_of = [*map(str, places)], np.zeros(len(texts), np.int64)
+        domain_of[used] = [places[usual[name]] for name in named]
         splits = Splits(train, unlabelled, train[:0], train[:0], np.flatnonzero(~used))
         table = Table(texts, label_of, domain_of, list(classes), names or [ONLY_DOMAIN], splits)
         described = dict(descriptions or {})
@@ -152,10 +148,6 @@ class Table:
     def domain_names(self, rows: np.ndarray) -> list[str]:
         names = self.all_domains
         return [names[number] for number in self.domain_of[rows]]
-
-    def require_classes(self, rows: np.ndarray) -> None:
-        if len(np.unique(self.label_of[self.labelled(rows)])) < 2:
-            raise UserError("training needs labelled rows of at least two classes")
 
 
 def _plain(values: Iterable) -> list:

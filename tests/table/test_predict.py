@@ -3,30 +3,27 @@
 import csv
 import datetime
 import decimal
-import errno
 import gzip
 import io
 import json
 import os
 import subprocess
 import sys
-from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-import predict
-import train
-from mdat.errors import one_line_errors
+from mdat import predict, train
 from mdat.saved_model import load_model
-from mdat.storage import atomic_write
+from mdat.table.cells import Labels
 from mdat.table.columns import Layout
-from mdat.table.opened import open_table
+from mdat.table.output import write_rows
+from mdat.table.rows import TableFile
 
 MODEL = Path(__file__).parents[1] / "model-v1"
-# By test_own_data.py's figures, the model's confidences are 0.9993, 0.9805 and 0.7332.
+# The model's confidences are 0.9993 and 0.9805.
 TABLE = """text,label,domain
 it runs fast,positive,phones
 The CAR is awful!,positive,cars
@@ -47,36 +44,90 @@ def label(tmp_path, capsys):
     return label
 
 
-def test_an_unsure_prediction_is_left_empty_and_unscored(label):
-    rows, said = label(TABLE, "--min-confidence", 0.9)
-    assert [row["prediction"] for row in rows] == ["positive", "negative", ""]
-    assert float(rows[2]["confidence"]) == pytest.approx(0.7332, abs=1e-4)
-    assert "accuracy 50.00% on 2 labelled rows; 1 more got no prediction" in said
-    assert "3 left empty" in label(TABLE, "--min-confidence", 1)[1]
+def test_a_row_that_is_unsure_or_has_no_text_is_left_empty_and_unscored(label):
+    rows, said = label(TABLE, "--min-confidence", 0.99)
+    assert [row["prediction"] for row in rows] == ["positive", "", ""]
+    assert float(rows[1]["confidence"]) == pytest.approx(0.9805, abs=1e-4)
+    assert rows[2]["confidence"] == "" and "1 with no text, and so no prediction" in said
+    assert "accuracy 100.00% on 1 labelled rows; 2 more got no prediction" in said
+    assert "1 left empty" in said
 
 
 def test_top_lists_the_likeliest_classes_in_order(label):
-    rows, _ = label(TABLE, "--top", 5, "--min-confidence", 0.9, "--probabilities")
-    assert [(row["top_1"], row["top_2"]) for row in rows[::2]] == [
-        ("positive", "negative"),
-        ("negative", "positive"),
-    ]
-    assert rows[2]["top_2_confidence"] == rows[2]["probability_positive"]
+    rows, _ = label(TABLE, "--top", 5, "--min-confidence", 0.99, "--probabilities")
+    tops = [(row["top_1"], row["top_2"]) for row in rows]
+    assert tops == [("positive", "negative"), ("negative", "positive"), ("", "")]
+    assert rows[1]["top_2_confidence"] == rows[1]["probability_positive"]
     assert "top_3" not in rows[0] and "top_2" not in label(TABLE, "--top", 1)[0][0]
 
 
+def test_a_files_name_counts_only_if_it_is_a_trained_domains(label, save):
+    def confidence(name, *flags):
+        return label(save("text\nit runs fast\n", name), *flags)[0][0]["confidence"]
+
+    assert confidence("new.csv") == confidence("phones.csv", "--no-domain")
+    assert confidence("Phones.csv") == confidence("new.csv", "--as-domain", "phones")
+    assert confidence("new.csv") != confidence("phones.csv")
+
+
+def test_a_near_miss_of_a_domain_stops_unless_it_is_meant(label, save, refusal):
+    said = refusal(predict.main, MODEL, save(TABLE), "--as-domain", "phone")
+    assert "--as-domain phones" in said and "--as-is domains" in said
+    assert "never saw" in label(TABLE, "--as-domain", "phone", "--as-is", "domains")[1]
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "xlsx"])
+def test_only_our_own_output_is_replaced_unasked(label, save, refusal, tmp_path, ending):
+    write_rows(out := tmp_path / f"out.{ending}", ["text", "label"], [{"text": "a", "label": 1}])
+    out.chmod(0o600)
+    before = out.read_bytes()
+    assert "--overwrite" in refusal(predict.main, MODEL, save(TABLE), "--out", out)
+    assert out.read_bytes() == before
+    label(TABLE, "--out", out, "--overwrite")
+    label("text\nagain\n", "--out", out)
+    assert [row.text for row in TableFile(out, Layout())] == ["again"]
+    assert sys.platform == "win32" or out.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_guard_is_counted_and_comes_off_whatever_the_file_went_through(label, save):
+    rows, said = label("text\n@shop hello\n=1+1\n-1\n")
+    assert [row["text"] for row in rows] == ["'@shop hello", "'=1+1", "-1"]
+    assert "does not run them: 2; .jsonl and .parquet" in said
+    for content in ("text\n'@shop hello\n", json.dumps({"text": "'@shop hello"})):
+        assert [row.text for row in TableFile(save(content), Layout())] == ["@shop hello"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "xlsx", "parquet"])
+def test_written_lists_of_labels_are_read_again(tmp_path, ending):
+    if ending == "parquet":
+        pytest.importorskip("pyarrow")
+    lists = [["a", "b c"], ["-ve"], [], None, ["x|y"]]
+    rows = [{"text": "t", "label": each if each is None else Labels(each)} for each in lists]
+    write_rows(out := tmp_path / f"t.{ending}", ["text", "label"], rows)
+    again = list(TableFile(out, Layout(trained={"multi_label": "|"})))
+    assert [row.label for row in again] == lists
+    assert again[0].cells["label"] == ("a|b c" if ending in ("csv", "xlsx") else ["a", "b c"])
+
+
+@pytest.mark.parametrize("terminal, shown", [(True, r"a\x1b[2J"), (False, "a\x1b[2J")])
+def test_rows_change_only_on_a_terminal(capsys, monkeypatch, terminal, shown):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    write_rows(None, ["text", "x"], [{"text": "a\x1b[2J", "x": float("nan")}])
+    assert capsys.readouterr().out == f"text,x\r\n{shown},\r\n"
+
+
 def test_a_text_that_is_too_long_is_labelled_by_its_start(label, monkeypatch):
-    monkeypatch.setattr("mdat.table.opened.MAX_CHARACTERS", 17)
+    monkeypatch.setattr("mdat.table.labelling.MAX_CHARACTERS", 17)
     text = "the car is awful " + "great " * 50
     rows, said = label(f"text,domain\ngreat,cars\n{text},cars\n")
     assert (rows[1]["text"], rows[1]["prediction"]) == (text, "negative")
-    assert "1 kept too long, and labelled by the first 17 characters (first at line 3)" in said
+    assert "1 labelled by their first 17 characters (first at line 3)" in said
 
 
 def test_a_row_with_several_labels_is_labelled_but_not_scored(label):
     said = label('{"text": "great", "label": ["a", "b"]}\n{"text": "great", "label": ["x"]}')[1]
     assert said.count('"prediction"') == 2
-    assert "multi-label is not supported" in said and "on 1 labelled rows" in said
+    assert "1 more have several labels" in said and "on 1 labelled rows" in said
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl", "csv.gz", "tsv.xz", "xlsx", "parquet"])
@@ -103,8 +154,8 @@ def test_in_a_workbook_text_stays_text(label, tmp_path):
     assert "32,767 characters: 1" in label(rows, "--out", tmp_path / "out.xlsx")[1]
     cells = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active)[1:]
     assert {tuple(cell.data_type for cell in row) for row in cells} == {("s", "s", "s", "n")}
-    with open_table(tmp_path / "out.xlsx", Layout()) as table:
-        assert [row.text for row in table] == [*texts[:3], "a" * 32_767]
+    again = TableFile(tmp_path / "out.xlsx", Layout())
+    assert [row.text for row in again] == [*texts[:3], "a" * 32_767]
 
 
 def test_parquet_columns_keep_their_types(label, tmp_path):
@@ -119,6 +170,7 @@ def test_parquet_columns_keep_their_types(label, tmp_path):
             "wait": arrow.array([1, None], arrow.duration("ns")),
             "price": [decimal.Decimal("1.50"), None],
             "tags": [["a"], []],
+            "size": arrow.DictionaryArray.from_arrays([2, 0], ["S", "M", "L"], ordered=True),
         }
     )
     parquet.write_table(given, tmp_path / "in.parquet")
@@ -130,10 +182,11 @@ def test_parquet_columns_keep_their_types(label, tmp_path):
     row = label(tmp_path / "in.parquet")[0][0]
     assert (row["day"], row["price"], row["tags"]) == ("2020-01-02", "1.50", '["a"]')
 
-    mixed = '{"text": "a", "n": 1, "m": 1}\n{"text": "b", "n": 1.5, "m": "x"}'
+    mixed = '{"text": "a", "n": 1, "m": 1, "o": {}}\n{"text": "b", "n": 1.5, "m": "x", "o": [NaN]}'
     label(mixed, "--out", tmp_path / "out.parquet")
     written = parquet.read_table(tmp_path / "out.parquet").to_pydict()
-    assert (written["n"], written["m"]) == ([1, 1.5], ["1", "x"])
+    assert (written["n"], written["m"], written["o"]) == ([1, 1.5], ["1", "x"], ["{}", "[NaN]"])
+    assert '"o": [null]' in label(mixed)[1]
 
 
 @pytest.mark.slow
@@ -143,10 +196,27 @@ def test_each_line_of_standard_input_is_answered_before_the_next_is_sent():
     environment = os.environ | {"PYTHONUNBUFFERED": ""}
     with ThreadPoolExecutor() as pool, subprocess.Popen(command, env=environment, **pipes) as child:
         answers = []
-        for sent in (b"", b"awful\n", b"the car is great\r\n"):
+        for sent in (b"awful\n", b"", b"the car is great\r\n"):
             child.stdin.write(sent)
             answers.append(pool.submit(child.stdout.readline).result(120).split(b",")[1])
     assert answers == [b"prediction", b"negative", b"positive"] and child.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "sent, texts",
+    [
+        (TABLE, ["it runs fast", "The CAR is awful!", ""]),
+        ("text\nfine, thanks\n", ["fine, thanks"]),
+        ("Feedback\nfine, thanks\n", ["Feedback", "fine, thanks"]),
+        ("good,cheap\n", ["good,cheap"]),
+        ("__label__positive great\n", ["great"]),
+        ("", []),
+    ],
+)
+def test_standard_input_is_a_table_if_it_has_a_header(monkeypatch, capsys, sent, texts):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(sent.encode())))
+    predict.main([str(MODEL)])
+    assert [row["text"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))] == texts
 
 
 @pytest.mark.parametrize(
@@ -165,39 +235,6 @@ def test_a_table_on_standard_input_is_answered_as_it_arrives(monkeypatch, capsys
     assert answered[:3] == [0, 1, 0]
 
 
-def test_label_table_still_takes_the_released_flags(tmp_path):
-    (tmp_path / "in.csv").write_text(TABLE)
-    args = Namespace(file=None, out=tmp_path / "out.csv", as_domain=None, probabilities=False)
-    with open_table(tmp_path / "in.csv", Layout()) as table:
-        counts = predict.label_table(load_model(MODEL), table, args)
-    assert +counts == {"rows": 3, "empty": 1, "labelled": 3, "right": 2}
-
-
-def test_two_writers_of_one_file_do_not_mix_and_a_killed_ones_file_goes(tmp_path):
-    path = tmp_path / "out.csv"
-    (tmp_path / "out.csv.0123abcd.partial").write_text("abandoned")
-    with atomic_write(path) as first:
-        first.write(b"first ")
-        first.flush()
-        with atomic_write(path) as second:
-            second.write(b"second")
-        assert path.read_bytes() == b"second"
-        first.write(b"whole")
-    assert path.read_bytes() == b"first whole" and list(tmp_path.iterdir()) == [path]
-
-
-def test_a_full_disk_is_named_even_inside_a_librarys_error(tmp_path, refusal):
-    @one_line_errors()
-    def main(_):
-        with atomic_write(tmp_path / "weights"):
-            try:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            finally:
-                raise RuntimeError("unexpected pos")  # as torch.save does
-
-    assert f"the disk is full at {tmp_path / 'weights'}" in refusal(main)
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.slow
 def test_a_full_disk_under_standard_output_is_one_line():
@@ -208,12 +245,24 @@ def test_a_full_disk_under_standard_output_is_one_line():
     assert done.stderr.startswith(b"error: the disk is full") and done.stderr.count(b"\n") == 1
 
 
-def test_joined_columns_are_remembered_and_labelled_without_torch(tmp_path):
-    rows = (f"{('poor', 'fine')[n % 2]} thing,order {n // 2},{n % 2}" for n in range(60))
-    (tmp_path / "t.csv").write_text("\n".join(["title,text,label", *rows]))
-    table, model, out = (str(tmp_path / name) for name in ("t.csv", "model", "out.csv"))
-    train.main(["--text", "title", "text", table, "--out", model])
-    code = "import sys, predict; predict.main(); assert not {'torch', 'sklearn'} & {*sys.modules}"
-    command = [sys.executable, "-c", code, model, table, "--out", out]
+@pytest.fixture
+def trained(save, tickets, tmp_path):
+    def trained(label=lambda n, label: label):
+        rows = [(text, label(n, name)) for n, (text, name) in enumerate(tickets(90))]
+        path, out = save([("text", "label"), *rows]), tmp_path / "model"
+        train.main([str(path), "--no-baselines", "--no-report", "--out", str(out)])
+        return path, out
+
+    return trained
+
+
+@pytest.mark.slow
+def test_a_new_model_reads_html_as_its_text_and_needs_no_torch(trained, label, tmp_path):
+    table, model = trained()
+    rows = label("text\nlate parcel\n<p class='invoice refund'>late parcel</p>\n", model=model)[0]
+    assert rows[0]["confidence"] == rows[1]["confidence"] and rows[1]["text"].startswith("<p")
+    slow = "{'torch', 'sklearn', 'scipy', 'chardet', 'openpyxl', 'pyarrow'}"
+    code = f"import sys, mdat.predict as p; p.main(); assert not {slow} & {{*sys.modules}}"
+    command = [sys.executable, "-c", code, model, table, "--out", tmp_path / "out.csv"]
     printed = subprocess.check_output(command, cwd=MODEL.parents[1], text=True)
-    assert printed == "accuracy 100.00% on 60 labelled rows\n"
+    assert printed == "accuracy 100.00% on 90 labelled rows\n"
