@@ -1,167 +1,142 @@
-"""`train.py --fine-tune` beside the frozen encoder, plain fine-tuning and SetFit.
+"""Pretrained encoders under the default model: frozen or tuned, and then saved and exported.
 
-python -m experiments.tuning --data DIR --tables uci stance --out runs/tuning
+python -m experiments.tuning --data DIR --tables uci stance --methods frozen tuned --out runs/tuning
 
-Times are CPU seconds. `frozen` reads the cache of features, so give it an empty MDAT_CACHE.
-`setfit` runs only if --methods names it, and needs experiments/requirements.txt.
+Times are CPU seconds. They leave out the first encoding of the training rows, which is cached.
 """
 
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 
-from experiments.competitors import ENCODER, setfit
-from experiments.public_tables import TablesParser, TableStudy
+from experiments.runner import Lines, Study, committed
 from mdat.align import align
-from mdat.cli.flags import add_gpu_flag, add_trial_flags, choose
+from mdat.cli.export import exported
+from mdat.encoder.auto import ENGLISH, MULTILINGUAL
 from mdat.encoder.encode import training_encoder
-from mdat.encoder.network import quick_precision
 from mdat.encoder.tuned_fit import TunedLearner
-from mdat.errors import one_line_errors
-from mdat.linear.fit import LinearLearner
+from mdat.errors import one_line_errors, show
+from mdat.linear.expectation import NEVER_SEEN
 from mdat.model.learner import Context
-from mdat.paper.results import Record
+from mdat.model.model import Model
+from mdat.paper.folder import Record
 from mdat.report.scores import averages, calibration_error, paired_lead
+from mdat.saved_model import load_model
 from mdat.table.table import Table
 
-TABLES = "uci", "stance", "clinc"
-METHODS = "tuned", "frozen", "plain", "setfit"
-# The defaults of transformers' `TrainingArguments`, with the batch of its classification guide.
-PLAIN = {"epochs": 3, "rate": 5e-5, "batch_size": 16, "gradient_norm": 1.0}
-Answer = Callable[[np.ndarray], np.ndarray]  # from the table's rows to their probabilities
+ENCODERS = ENGLISH, MULTILINGUAL, "intfloat/e5-small-v2"
 
 
-def plain(table: Table, name: str, device: torch.device) -> Answer:
-    """The domains pooled, under `AutoModelForSequenceClassification`, by `Trainer`'s algorithm."""
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    load = transformers.AutoModelForSequenceClassification.from_pretrained
-    model = load(name, num_labels=len(table.labels)).to(device).train()
-    rows, size = table.own_rows, int(PLAIN["batch_size"])
-    batches = [
-        rows[places.numpy()]
-        for _ in range(int(PLAIN["epochs"]))
-        for places in torch.randperm(len(rows)).split(size)
-    ]
-    optimizer = torch.optim.AdamW(model.parameters(), PLAIN["rate"], weight_decay=0, fused=True)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, len(batches))
-    longest = min(tokenizer.model_max_length, model.config.max_position_embeddings)
-
-    def logits(part: np.ndarray) -> Any:
-        cut = {"padding": True, "truncation": True, "max_length": longest}
-        tokens = tokenizer(table.inputs(part), **cut, return_tensors="pt").to(device)
-        with quick_precision(device, model.training):  # as ours has, so that the times compare
-            return model(**tokens).logits.float()
-
-    for batch in batches:
-        labels = torch.from_numpy(table.label_of[batch]).to(device)
-        torch.nn.functional.cross_entropy(logits(batch), labels).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), PLAIN["gradient_norm"])
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    model.eval()
-
-    @torch.no_grad()
-    def answer(rows: np.ndarray) -> np.ndarray:
-        parts = (rows[start : start + size] for start in range(0, len(rows), size))
-        return torch.cat([*map(logits, parts)]).softmax(1).cpu().numpy()
-
-    return answer
+def measure(
+    table: Table, encoder: str, method: str, seed: int, sizes: list[int], export: bool
+) -> Record:
+    """`sizes` are the most training rows and test rows, which are drawn at random."""
+    parts, draw = (table.own_rows, table.splits.test), np.random.RandomState(seed).permutation
+    rows, test = (np.sort(draw(part)[:size]) for part, size in zip(parts, sizes, strict=True))
+    loaded, learner = training_encoder(encoder, "cpu"), TunedLearner()
+    loaded.encode_cached(table.inputs(rows))
+    started = time.process_time()
+    model = (learner if method == "tuned" else learner.linear).fit(
+        table, rows, Context(seed, loaded)
+    )
+    record: Record = {"seconds": round(time.process_time() - started, 1), "rows": len(rows)}
+    found, truth, domains = model.answer(table, test), table.label_of[test], table.domain_of[test]
+    guesses, expected = model.decision.decide(found), model.new_domains.get(NEVER_SEEN)
+    right = (guesses == truth).astype(int)
+    record |= averages(truth, guesses, domains) | {
+        "worst_domain": round(100 * min(right[domains == d].mean() for d in {*domains}), 2),
+        "calibration_error": calibration_error(truth, found),
+        "new_domain": expected and expected.expected_accuracy,
+        "tuning": model.training.record.get("tuning"),
+        "right": ["".join(map(str, right[domains == d])) for d in np.unique(domains)],
+    }
+    if export:
+        forms = {"torch": model, "ONNX": exported(model), "int8": exported(model, True)}
+        record["forms"] = {name: served(form, table, test, guesses) for name, form in forms.items()}
+    return record
 
 
-def setfit_labels(table: Table) -> Answer:
-    """As `experiments.peers` runs it, which gives labels and no confidence."""
-    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        peer = setfit(table, Path(scratch))
-    return lambda rows: np.eye(len(table.labels))[peer.predict(rows)]
+def served(model: Model, table: Table, rows: np.ndarray, guesses: np.ndarray) -> Record:
+    """How the model answers once it is saved and opened again."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        size = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
+        model, started = load_model(folder), time.process_time()
+        found = model.predict(table.inputs(rows), table.domain_names(rows))[1]
+        rate = len(rows) / max(time.process_time() - started, 1e-3)
+    same = 100 * np.mean(model.decision.decide(found) == guesses)
+    return {"same": round(same, 1), "rows_a_second": round(rate), "megabytes": round(size / 1e6)}
 
 
-def measure(method: str, table: Table, context: Context, name: str, kept: Path | None) -> Record:
-    started, record = time.process_time(), Record()
-    if method == "plain":
-        answer = plain(table, name, torch.device(context.device))
-    elif method == "setfit":
-        answer = setfit_labels(table)
-    else:
-        learner = TunedLearner() if method == "tuned" else LinearLearner()
-        model = learner.fit(table, table.own_rows, context)
-        found = model.training.record
-        record = {key: found[key] for key in ("held_accuracy", "weights") if key in found}
-        record["settings"] = learner.settings
-
-        def answer(rows: np.ndarray) -> np.ndarray:
-            return model.predict(table.inputs(rows), table.domain_names(rows))[1]
-
-    seconds, test = time.process_time() - started, table.splits.test
-    if kept and method in ("tuned", "frozen"):
-        model.save(kept)
-    probabilities, truth = answer(test), table.label_of[test]
-    guess = probabilities.argmax(1)
-    record |= averages(truth, guess, table.domain_of[test]) | {"seconds": round(seconds, 1)}
-    if method != "setfit":
-        record["calibration_error"] = calibration_error(truth, probabilities)
-    marks, domains = np.where(guess == truth, "1", "0"), np.array(table.domain_names(test))
-    return record | {"right": {name: "".join(marks[domains == name]) for name in table.domains}}
+def frozen_table(runs: Sequence[Record]) -> Lines:
+    """Accuracy, and the worst domain's."""
+    cells = {
+        (run["table"], run["encoder"]): f"{run['accuracy']:.1f} ({run['worst_domain']:.1f})"
+        for run in runs
+        if run["method"] == "frozen"
+    }
+    tables, encoders = ([*dict.fromkeys(key[place] for key in cells)] for place in (0, 1))
+    lines = [[name, *(cells.get((table, name), "-") for table in tables)] for name in encoders]
+    return [["encoder", *tables], *lines]
 
 
-def table_of(runs: Sequence[Record]) -> list[list[str]]:
-    """A line for each run, with the lead of `tuned` over it, paired over the test rows."""
-    heads = "accuracy", "macro-F1", "calibration error", "training, s", "lead of `tuned`"
-    lines = [["table", "method", "seed", *heads]]
-    tuned = {(run["table"], run["seed"]): run for run in runs if run["method"] == "tuned"}
-    for run in sorted(runs, key=lambda r: (TABLES.index(r["table"]), METHODS.index(r["method"]))):
-        scores = f"{run['accuracy']:.2f}", f"{run['macro_f1']:.2f}"
-        error = f"{run['calibration_error']:.1f}" if "calibration_error" in run else "-"
-        costs = error, f"{run['seconds']:.0f}"
-        ours = tuned.get((run["table"], run["seed"]), run)
-        lead = "-" if ours is run else _lead(ours["right"], run["right"])
-        lines.append([run["table"], run["method"], str(run["seed"]), *scores, *costs, lead])
+def tuned_table(runs: Sequence[Record]) -> Lines:
+    """Each cell of two figures has the frozen encoder's first. The lead is paired by test row."""
+    heads = "accuracy", "worst domain", "calibration error", "seconds"
+    lines = [["table", "held rows", "kept", *heads, "lead, 95% interval"]]
+    known = {(run["table"], run["encoder"], run["seed"], run["method"]): run for run in runs}
+    for (*case, method), run in known.items():
+        if method == "tuned" and (frozen := known.get((*case, "frozen"))):
+            ours, theirs = (np.array([*"".join(r["right"])], int) for r in (run, frozen))
+            domains = np.arange(len(run["right"])).repeat([*map(len, run["right"])])
+            lead = paired_lead(np.ones_like(ours), ours, theirs, domains)["accuracy"]
+            keys, own = [head.replace(" ", "_") for head in heads], run["tuning"]
+            pairs = [f"{frozen[key]:.1f}, {run[key]:.1f}" for key in keys]
+            held = f"{own.get('frozen', '-')}, {own.get('tuned', '-')}"
+            interval = "{:+.1f} [{:+.1f}, {:+.1f}]".format(*lead)
+            lines.append([run["table"], held, own["kept"], *pairs, interval])
     return lines
 
 
-def _lead(ours: dict[str, str], theirs: dict[str, str]) -> str:
-    first, second = (np.array([*"".join(own.values())], int) for own in (ours, theirs))
-    domains = np.arange(len(ours)).repeat([*map(len, ours.values())])
-    lead = paired_lead(np.ones_like(first), first, second, domains)["accuracy"]
-    return "{:+.2f} [{:+.2f}, {:+.2f}]".format(*lead)
+def served_table(runs: Sequence[Record]) -> Lines:
+    """Each cell has the figures of torch, ONNX and int8."""
+    lines = [["encoder", "kept", "accuracy", "same answers, %", "rows a second", "MB"]]
+    for run in (run for run in runs if "forms" in run):
+        columns = zip(*(form.values() for form in run["forms"].values()), strict=True)
+        cells = [", ".join(map(str, column)) for column in columns]
+        kept = run["tuning"]["kept"] if run["tuning"] else "frozen"
+        lines.append([run["encoder"], kept, f"{run['accuracy']:.1f}", *cells])
+    return lines
+
+
+TABLES = {
+    "encoders": lambda: frozen_table(committed("tuning")["runs"]),
+    "tuning": lambda: tuned_table(committed("tuning")["runs"]),
+    "exporting": lambda: served_table(committed("exporting")["runs"]),
+}
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = TablesParser(__doc__, TABLES)
-    add = parser.add_argument
-    add("--methods", nargs="+", metavar="NAME", help=f"of: {' '.join(METHODS)}")
-    add("--encoder", default=ENCODER, metavar="NAME", help=f"default: {ENCODER}")
-    add("--keep-models", type=Path, metavar="DIR", help="save mdat's models here")
-    add_trial_flags(parser)
-    add_gpu_flag(parser)
-    args = parser.parse(argv)
-    methods = choose("--methods", args.methods or METHODS[:-1], METHODS)
-    if "setfit" in methods and args.encoder != ENCODER:
-        parser.error(f"setfit runs only with {ENCODER}")
-    study = TableStudy(args)
-    device = study.plan.device
+    tables = "uci", "stance", "banking77", "xsid"
+    study = Study(__doc__, tables=tables, methods=("frozen", "tuned"))
+    add = study.add_argument
+    add("--encoders", nargs="+", default=ENCODERS, metavar="NAME", help="by hub name or folder")
+    add("--rows", nargs=2, type=int, default=[3000] * 2, help="the most to train on, and to test")
+    add("--export", action="store_true", help="also try each model saved, and as ONNX graphs")
+    args = study.parse(argv).args
+    names = {Path(name).name: name for name in args.encoders}
+    every = [(t, e, m) for t in args.tables for e in names for m in args.methods]
+    cases = {f"{t}-{e}-{m}": dict(table=t, encoder=e, method=m) for t, e, m in every}
 
-    def run(table: Table, seed: int, method: str) -> Record:
-        context = Context(seed, training_encoder(args.encoder, device), device=device)
-        (name,) = (name for name in args.tables if study.table(name) is table)
-        kept = args.keep_models and args.keep_models / f"{name}-{method}-seed-{seed}"
-        return measure(method, table, context, args.encoder, kept)
+    def run(table: str, encoder: str, method: str, seed: int) -> Record:
+        return measure(study.table(table), names[encoder], method, seed, args.rows, args.export)
 
-    pairs = [(name, method) for name in args.tables for method in methods]
-    cases = {f"{t}-{m}": {"table": t, "method": m} for t, m in pairs}
-    settings = {"experiment": "tuning", "encoder": Path(args.encoder).name, "sample": args.sample}
-    runs = study.run(settings | {"plain": PLAIN}, cases, run)
-    print(f"Test scores in percent{study.source}; [95% interval]\n{align(table_of(runs))}")
+    runs = study.run({"experiment": "tuning", "rows": args.rows, "export": args.export}, cases, run)
+    show("\n\n".join(align(lines(runs)) for lines in (frozen_table, tuned_table, served_table)))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mdat.cli.flags import Parser, path
-from mdat.cli.out_folder import check_out
+from mdat.cli.out_folder import out_folder
 from mdat.encoder.encode import Encoder
 from mdat.encoder.export import export
 from mdat.errors import UserError, notice, one_line_errors
-from mdat.model.loaded import Loaded
+from mdat.flags import Parser, path
 from mdat.model.model import Model
 from mdat.saved_model import load_model
 
@@ -20,7 +19,7 @@ from mdat.saved_model import load_model
 def exported(model: Model, int8: bool = False) -> Model:
     backend: Any = model.backend
     if backend.kind not in ("linear", "tuned"):
-        raise UserError("a network needs torch whatever its encoder is, so it is not exported")
+        raise UserError("this model is a network, and only the default model is exported")
     if not backend.encoder:
         raise UserError("this model has no encoder, so it answers without torch as it is")
     if not isinstance(backend.encoder, Encoder):
@@ -40,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if args.out.resolve() == args.model.resolve():
         raise UserError("--out is the model itself, and an export cannot be undone: name another")
-    check_out(args.out, args.overwrite)
-    Loaded(exported(load_model(args.model), args.int8)).save(args.out)
+    with out_folder(args.out, args.overwrite):
+        exported(load_model(args.model), args.int8).save(args.out)
     notice(f"Saved the model in {args.out}.")
 
 

@@ -119,9 +119,7 @@ class Encoder(nn.Module):
         keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
         by_length = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1])))
         name = f"{self.fingerprint()}-{self._reading()}"
-        if not keys:
-            return self.encode([])
-        return np.asarray(cached_features(name, keys, by_length, self.encode))
+        return cached_features(name, keys, by_length, self.encode) if keys else self.encode([])
 
     def fingerprint(self) -> str:
         """Changes with the weights, pooling, length limit or prompt, but not with the name."""
@@ -159,19 +157,12 @@ def usual_prompt(name: str) -> str:
     return "query: " if e5 else ""
 
 
-def training_encoder(
-    name: str | None, device: str | torch.device, prompted: bool = True
-) -> Encoder | None:
-    """The encoder of a new model, if it is to have one.
-
-    Its prompt is the one that it declares for classification, or its default, or the usual one.
-    """
-    if not name:
-        return None
+def training_encoder(name: str, device: str | torch.device) -> Encoder:
+    """For a new model. Its prompt is its own for classification, its default, or the usual one."""
     encoder = Encoder(name, device)
     for purpose, prompt in encoder.model.prompts.items():
         if prompt and purpose.lower() == "classification":
             encoder.model.default_prompt_name = purpose  # which is saved with it
-    if prompted and not encoder.own_prompt:
+    if not encoder.own_prompt:
         encoder.prompt = usual_prompt(name)
     return encoder

@@ -45,9 +45,8 @@ def export(encoder: Encoder, int8: bool = False) -> ExportedEncoder:
         tokenizer.save(str(folder / TOKENIZER), pretty=False)
         (folder / ABOUT).write_text(json.dumps(about))
         exported = ExportedEncoder.read(folder, encoder.prompt)
-    if any(
-        exported.ids(text) != encoder.tokens([text])["input_ids"][0].tolist() for text in PROBES
-    ):
+    right = [encoder.tokens([text])["input_ids"][0].tolist() for text in PROBES]
+    if [*map(exported.ids, PROBES)] != right:
         raise UserError("this encoder needs more than its tokenizer to read: serve it with torch")
     return exported
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 from tqdm import tqdm
 
@@ -29,7 +28,7 @@ def fingerprint(model: nn.Module, description: str) -> str:
 
 def cached_features(
     name: str, keys: Sequence[bytes], items: dict[bytes, Any], encode: Callable[[list], Any]
-) -> torch.Tensor:
+) -> np.ndarray:
     """(keys, width) from the cache `name`. What it lacks or has damaged is encoded, in order."""
     path = cache_folder() / "encoded" / f"{name}.sqlite"
     stored = _ask(path, "SELECT * FROM vectors WHERE key = ?", [(key,) for key in items])
@@ -44,7 +43,7 @@ def cached_features(
             _ask(path, "REPLACE INTO vectors VALUES (?, ?, ?)", rows)
             bar.update(len(part))
     joined = bytearray().join(found[key] for key in keys)
-    return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1)
+    return np.frombuffer(joined, np.float32).reshape(len(keys), -1)
 
 
 def _checksum(key: Any, vector: Any) -> int:

@@ -1,50 +1,52 @@
-"""A tuned encoder beside the n-gram model, as it is served and saved."""
+"""Serves folders of kind `tuned`: a network over a tuned encoder, beside an n-gram model."""
 
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from mdat.encoder.heads import Heads
 from mdat.linear.backend import LinearBackend
-from mdat.linear.scorer import probabilities
+from mdat.model.decision import Decision
 from mdat.model.folder import Stored
-from mdat.model.model import MISMATCH, Backend
-
-if TYPE_CHECKING:
-    from mdat.encoder.encode import Encoder
+from mdat.model.model import MISMATCH
 
 LEAST = 1e-12  # of an n-gram probability, so that its logarithm is finite
-
-
-def opinions(counted: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """(rows, classes, 2): the log of the n-grams' probabilities, and the network's logits."""
-    return np.dstack([np.log(counted.clip(min=LEAST)), logits])
+# Four layers of (outputs, inputs + 1), `private` for each slot; and the two models' weights.
+ARRAYS = [f"tuned.{name}" for name in ("shared", "private", "hidden", "output", "weights")]
 
 
 @dataclass
 class TunedBackend:
-    counting: Backend  # the n-gram model, which has no encoder
-    encoder: "Encoder"
-    heads: Heads
-    weights: np.ndarray  # of the two `opinions`
+    counting: LinearBackend  # which has no encoder
+    encoder: Any
+    arrays: dict[str, np.ndarray]
     kind = "tuned"
 
-    def probabilities(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
-        """Nothing is cached: no other model will have this encoder."""
-        logits = self.heads.scores(np.asarray(self.encoder.encode(texts)), slots)
-        counted = self.counting.probabilities(texts, slots, False)
-        return probabilities(opinions(counted, logits) @ self.weights)
+    def scores(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
+        shared, private, hidden, output, weights = self.arrays.values()
+        vectors = self.encoder.encode(texts)
+        vectors -= vectors.mean(1, keepdims=True)
+        vectors /= np.sqrt(vectors.var(1, keepdims=True) + 1e-5)
+        own = np.empty((len(slots), private.shape[1]), np.float32)
+        for slot in np.unique(slots):
+            own[slots == slot] = _through(private[slot], vectors[slots == slot])
+        features = np.hstack([_through(shared, vectors), own]).clip(min=0)
+        logits = _through(output, _through(hidden, features).clip(min=0))
+        counted = Decision().probabilities(self.counting.scores(texts, slots, False))
+        return weights[0] * np.log(counted.clip(min=LEAST)) + weights[1] * logits
 
     def stored(self) -> Stored:
-        counting, own = self.counting.stored(), vars(self.heads) | {"weights": self.weights}
-        arrays = counting.arrays | {f"tuned.{name}": array for name, array in own.items()}
-        return Stored(arrays, counting.manifest | {"prompt": self.encoder.prompt}, self.encoder)
+        counting = self.counting.stored()
+        manifest = counting.manifest | {"prompt": self.encoder.prompt}
+        return Stored(counting.arrays | self.arrays, manifest, self.encoder)
 
     @staticmethod
     def restore(stored: Stored) -> "TunedBackend":
         if not stored.encoder:
             raise ValueError(MISMATCH)
         counting = LinearBackend.restore(replace(stored, encoder=None))
-        heads = Heads(*(stored.arrays[f"tuned.{field.name}"] for field in fields(Heads)))
-        return TunedBackend(counting, stored.encoder, heads, stored.arrays["tuned.weights"])
+        return TunedBackend(counting, stored.encoder, {key: stored.arrays[key] for key in ARRAYS})
+
+
+def _through(layer: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    return inputs @ layer[:, :-1].T + layer[:, -1]

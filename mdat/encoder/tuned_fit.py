@@ -1,97 +1,96 @@
-"""Fits the n-gram model, tunes an encoder once, and weighs the two on rows that neither saw."""
+"""The default model on a tuned encoder, if that beats the frozen one on rows that it never saw."""
 
-from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from sklearn.metrics import f1_score
 
-from mdat.encoder.heads import Heads
-from mdat.encoder.tuned_backend import TunedBackend, opinions
+from mdat.encoder.encode import Encoder
 from mdat.encoder.tuning import Tuning, tune
 from mdat.errors import UserError
 from mdat.linear.fit import LinearLearner
+from mdat.linear.new_domains import Evidence
 from mdat.model.learner import ALONE, Context
-from mdat.model.model import Model, Training
-from mdat.table.splits import text_numbers
+from mdat.model.model import Model
 from mdat.table.table import Table
-
-USUAL_WEIGHT, PULL = 0.5, 2.0  # each opinion's weight is drawn to the first, as a few rows would
 
 
 @dataclass(frozen=True)
 class TunedLearner:
     linear: LinearLearner = field(default_factory=LinearLearner)
     tuning: Tuning = field(default_factory=Tuning)
-    needs_dev = False
-    prompted = True
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.linear.settings | {"tuning": asdict(self.tuning)}
 
     def fit(self, table: Table, rows: np.ndarray, context: Context = ALONE) -> Model:
-        if not context.encoder:
+        if not (original := context.encoder):
             raise UserError("fine-tuning needs an encoder: name one")
-        labelled, tuning = table.labelled(rows), self.tuning
-        texts = text_numbers(table.inputs(labelled))
-        count, classes = len(np.unique(texts)), len(np.unique(table.label_of[labelled]))
-        if count < (least := max(tuning.least_texts, tuning.least_per_class * classes)):
-            frozen = self.linear.fit(table, rows, context)
-            note = f"The encoder stays frozen: tuning takes {least} labelled texts, not {count}."
-            notes = [note, *frozen.training.notes]
-            return replace(frozen, training=replace(frozen.training, notes=notes))
+        frozen, labelled = self.linear.fit(table, rows, context), table.labelled(rows)
+        groups, tuning = table.groups_of(labelled), self.tuning
+        count = len(np.unique(groups))
+        if count < (least := max(tuning.least_texts, tuning.least_per_class * len(table.labels))):
+            said = f"The encoder stays frozen: tuning takes {least} labelled texts, not {count}."
+            return _noted(frozen, said, kept="frozen")
 
         seed = self.linear.recipe.seed if context.seed is None else context.seed
-        counting = self.linear.fit(table, rows, Context(seed))
-        held, encoder = hold_back(table, labelled, texts, tuning, seed), deepcopy(context.encoder)
-        own = replace(context, seed=seed, encoder=encoder)
-        network, history = tune(table, labelled[~held], labelled[held], tuning, own)
+        held = hold_back(table, labelled, groups, tuning, seed)
 
-        heads, judges = Heads.of(network, counting.known_domains), labelled[held]
-        slots = counting.slots(table.domain_names(judges), quiet=True)
-        logits = heads.scores(encoder.encode(table.inputs(judges)), slots)
-        assert counting.training.held_out is not None
-        found, truth = opinions(counting.training.held_out[held], logits), table.label_of[judges]
-        row_weights = np.ones(len(judges)) if table.weights is None else table.weights[judges]
-        weights = weigh(found, truth, row_weights / row_weights.mean())
+        def without(hidden: Any) -> Encoder:
+            """Tuned on no held row, and on no text of the domains of the `hidden` rows."""
+            left_out = groups[held | np.isin(table.domain_of[labelled], table.domain_of[hidden])]
+            own = labelled[~np.isin(groups, left_out)]
+            return tune(original, table, own, tuning, seed, context.resume)
 
-        scores = {"ngrams": found[..., 0], "encoder": logits, "joined": found @ weights}
-        right = {k: round(100 * float(np.mean(s.argmax(1) == truth)), 2) for k, s in scores.items()}
-        record = {"solver": "tuned encoder", "held_rows": len(judges), "held_accuracy": right}
-        record["weights"] = dict(zip(scores, weights.tolist(), strict=False))
-        notes = [
-            *["Of the n-grams alone:"] * bool(counting.training.notes),
-            *(f"  {note}" for note in counting.training.notes),
-            f"The encoder was tuned on {len(labelled) - len(judges)} labelled rows. On the other "
-            f"{len(judges)}, it scores {right['encoder']:.1f} and the n-grams {right['ngrams']:.1f}"
-            f"; those rows set their weights, {weights[1]:.2f} and {weights[0]:.2f}.",
-            "A tuned model has no expected accuracy for a new domain, and its confidence there is "
-            "not calibrated: that would take a tuning for each hidden domain.",
-        ]
-        backend = TunedBackend(counting.backend, encoder, heads, weights)
-        names = counting.labels, counting.domains, counting.unlabelled_domains
-        training = Training(history | record, notes)
-        return Model(backend, *names, table.columns, table.header, training=training)
+        context = replace(context, encoder=without([]), progress=None)
+        learner = replace(self.linear, tuned_on=labelled[~held], without=without)
+        tuned = replace(learner, evidence=Evidence()).fit(table, rows, context)
+        metric = self.linear.recipe.metric
+        ours, theirs = (_score(model, table, labelled, held, metric) for model in (tuned, frozen))
+        kept = "tuned" if ours > theirs else "frozen"
+        name = "micro-f1" if frozen.decision.several and metric != "macro-f1" else metric
+        said = (
+            f"On {held.sum()} rows held back from the tuning, {name} is {ours} with the tuned "
+            f"encoder and {theirs} with the frozen one, so the {kept} one is kept."
+        )
+        found = {"kept": kept, "held_rows": int(held.sum()), "tuned": ours, "frozen": theirs}
+        if kept == "frozen":
+            return _noted(frozen, said, **found)
+        if len(tuned.domains) > 1:  # now with the trials of a new domain, which tune again
+            tuned = learner.fit(table, rows, context)
+        # The tuned encoder knows the other rows' labels, so the frozen one speaks for those.
+        own, others = (np.asarray(model.training.held_out) for model in (tuned, frozen))
+        held_out, gains = np.where(held[:, None], own, others), frozen.training.gains
+
+        def refit(rows: np.ndarray, lent: Context) -> Model:
+            assert tuned.training.refit
+            return tuned.training.refit(rows, replace(lent, encoder=context.encoder))
+
+        training = replace(tuned.training, held_out=held_out, refit=refit, gains=gains)
+        return _noted(replace(tuned, training=training), said, **found)
+
+
+def _score(model: Model, table: Table, rows: np.ndarray, held: np.ndarray, metric: str) -> float:
+    """Of the `held` ones of `rows`, from the folds. With one label a row, micro-F1 is accuracy."""
+    truth = model.decision.targets(table, rows[held])
+    guesses = model.decision.decide(np.asarray(model.training.held_out)[held])
+    truth = truth if truth.ndim == 1 else truth[:, : len(model.labels)]
+    average = "macro" if metric == "macro-f1" else "micro"
+    return round(100 * float(f1_score(truth, guesses, average=average, zero_division=0)), 1)
+
+
+def _noted(model: Model, note: str, **found: Any) -> Model:
+    notes, record = [note, *model.training.notes], model.training.record | {"tuning": found}
+    return replace(model, training=replace(model.training, notes=notes, record=record))
 
 
 def hold_back(
-    table: Table, rows: np.ndarray, texts: np.ndarray, tuning: Tuning, seed: int
+    table: Table, rows: np.ndarray, groups: np.ndarray, tuning: Tuning, seed: int
 ) -> np.ndarray:
-    """True for an even share of each class's `texts`, by domain. Copies go one way."""
-    firsts = np.random.RandomState(seed).permutation(np.unique(texts, return_index=True)[1])
+    """True for an even share of each class's rows, by domain. Near-copies go one way."""
+    firsts = np.random.RandomState(seed).permutation(np.unique(groups, return_index=True)[1])
     firsts = firsts[np.lexsort((table.domain_of[rows[firsts]], table.label_of[rows[firsts]]))]
     step = max(round(1 / tuning.held_share), -(-len(firsts) // tuning.most_held))
-    return np.isin(texts, texts[firsts[step // 2 :: step]])
-
-
-def weigh(found: np.ndarray, truth: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """The weights of (rows, classes, opinions) with the least log loss, which calibrates them."""
-
-    def loss(weights: np.ndarray) -> float:
-        chances = special.log_softmax(found @ weights, 1)[np.arange(len(truth)), truth]
-        return -row_weights @ chances + PULL * np.square(weights - USUAL_WEIGHT).sum()
-
-    start = np.full(found.shape[2], USUAL_WEIGHT)
-    return optimize.minimize(loss, start, bounds=[(0, None)] * len(start)).x.astype(np.float32)
+    return np.isin(groups, groups[firsts[step // 2 :: step]])
