@@ -119,6 +119,20 @@ def soft_label_loss(
     return _sum_of_means(losses, domains, counted=targets.any(-1))
 
 
+def balanced_guesses(
+    probabilities: torch.Tensor, shares: torch.Tensor, sharpness: float = 4.0
+) -> torch.Tensor:
+    """Targets for `soft_label_loss`, from a teacher's answers on many rows of one domain.
+
+    Not in the paper. The answers are sharpened, and each class is scaled until it has its part of
+    `shares`, as self-training otherwise drifts to one class.
+    """
+    logs = sharpness * probabilities.detach().clamp(min=1e-12).log()
+    for _ in range(100):  # Sinkhorn's iteration
+        logs = (logs - logs.logsumexp(0) + shares.clamp(min=1e-12).log()).log_softmax(1)
+    return logs.exp()
+
+
 def l1_classification_loss(
     auxiliary_logits: torch.Tensor,
     logits: torch.Tensor,

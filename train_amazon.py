@@ -9,7 +9,13 @@ from collections.abc import Callable, Sequence
 from mdat import data
 from mdat.errors import one_line_errors, show
 from mdat.fast.optimizers import Adam, ascend, descend
-from mdat.losses import centroid_discrepancy, classification_loss, margin_discrepancy, ramp
+from mdat.losses import (
+    centroid_discrepancy,
+    classification_loss,
+    margin_discrepancy,
+    ramp,
+    soft_label_loss,
+)
 from mdat.models import SharedPrivate, SharedPrivateMLP
 from mdat.paper.command import Experiment, parse
 from mdat.paper.run import Run, accuracy, scores
@@ -63,6 +69,9 @@ def train(
             clock = step / s.ramp_steps if s.ramp_steps else run.progress
             weight = s.alpha * ramp(clock) if s.ramp else s.alpha
             more = {name: f(batch, features, logits, run.progress) for name, f in terms.items()}
+            if batch.guesses is not None:  # --semi-supervised, which is not in the paper
+                j_u = soft_label_loss(logits, batch.guesses, batch.domains)
+                more["j_u"] = min(1, 3 * run.progress) * j_u
             descend(optimizer, sum(more.values(), j_c + weight * j_d))  # line 5
 
             j_d = discrepancy(auxiliary(features.detach()), logits, batch.domains, s.beta)

@@ -5,11 +5,10 @@ python train_office.py --sample --tasks Ar-Cl
 python train_office.py --source labelled/ --target new/ --out runs/mine
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
-from torch import nn
 
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
@@ -35,13 +34,7 @@ def settings(gamma: float = GAMMA) -> dict[str, float]:
     return dict(gamma=gamma, eta=ETA, width=WIDTH, dropout=DROPOUT) | loop
 
 
-def train(
-    task: Transfer,
-    seed: int,
-    gamma: float = GAMMA,
-    eta: float = ETA,
-    watch: Callable[[int, ImageModel, nn.Module], None] | None = None,
-) -> ImageModel:
+def train(task: Transfer, seed: int, gamma: float = GAMMA) -> ImageModel:
     """Eq. 22 in one optimiser: f' ascends D, and the reversed gradient makes psi descend it."""
     torch.manual_seed(seed)
     model = ImageModel(task.source.shape[1], WIDTH, task.classes, DROPOUT).to(task.source.device)
@@ -52,12 +45,10 @@ def train(
     for step, (source, labels, target) in enumerate(task.batches(BATCH_SIZE, STEPS, seed)):
         features = model.bottleneck(torch.cat([source, target]))  # (32 + 32, 256)
         logits = model.classifier(features)
-        auxiliary_logits = auxiliary(reverse_gradient(features, eta * ramp(step / STEPS)))
+        auxiliary_logits = auxiliary(reverse_gradient(features, ETA * ramp(step / STEPS)))
         error = classification_loss(logits[:BATCH_SIZE], labels)
         discrepancy = source_target_discrepancy(auxiliary_logits, logits, is_target, gamma)
         descend(optimizer, error - discrepancy)
-        if watch:
-            watch(step + 1, model, auxiliary)
     return model
 
 

@@ -37,10 +37,6 @@ class Rows:
         return Rows(flat(ids, np.int64), offsets_of([len(row) for row in ids]), values)
 
     @staticmethod
-    def from_arrays(ids: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> "Rows":
-        return Rows(torch.from_numpy(ids), offsets, torch.from_numpy(counts))
-
-    @staticmethod
     def from_texts(texts: Sequence[str]) -> "Rows":
         """Rows with no ids, for an extractor that reads `texts`."""
         return Rows.from_lists([()] * len(texts)).with_texts(texts)
@@ -134,6 +130,7 @@ class Batch:
     sizes: dict[str, int]  # how many rows each domain has, in the rows' order
     labels: Tensor  # (rows,); -100 where there is none
     domains: Tensor  # (rows,); positions in `sizes`
+    guesses: Tensor | None = None  # (rows, classes), from a teacher; zero on labelled rows
 
 
 def upload(values: np.ndarray | Tensor, device: torch.device) -> Tensor:

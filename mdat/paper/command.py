@@ -41,6 +41,7 @@ def parse(name: str, description: str | None, s: Settings, argv: Sequence[str] |
     add("--beta", type=real, help=f"exp of the margin ({s.beta})")
     text = "eq. 24 as printed (default), or each domain against the centroid, as in eq. 20"
     add("--discrepancy", choices=["paper", "centroid"], help=text)
+    add("--semi-supervised", **on, help="also self-train on unlabelled rows; not in the paper")
     add("--lr", dest="learning_rate", type=number(float, 1e-12), help=f"({s.learning_rate})")
     add("--batch-size", type=whole, help=f"labelled rows from each domain ({s.batch_size})")
     add("--no-averaging", dest="averaging", **off, help="keep an epoch's last weights")
@@ -62,6 +63,8 @@ def parse(name: str, description: str | None, s: Settings, argv: Sequence[str] |
     args = parser.parse_intermixed_args(words)
     if args.table and (args.sample or args.folds):
         parser.error(f"--{'sample' if args.sample else 'folds'} is not for --table")
+    if args.semi_supervised and args.epochs == 1:
+        parser.error("--semi-supervised needs two --epochs or more: the first makes the teacher")
     if args.encoder_rate is not None and not args.encoder:
         parser.error("--encoder-lr is only for --encoder")
     if args.encoder and args.embeddings:

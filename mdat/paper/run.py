@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import isfinite, nan
 from statistics import fmean
@@ -97,8 +97,14 @@ class Run(Generic[S]):
     def batches(self, epoch: int) -> Iterator[tuple[int, Batch]]:
         """The epoch's steps, each with its batch. `progress` is the share of the training done."""
         steps = range(epoch * self._length, (epoch + 1) * self._length)
+        drawn: Iterable[Batch] = self._draw(steps)
+        if self.settings.semi_supervised and epoch:  # the first has no teacher yet
+            from mdat.paper.teacher import taught
+
+            with self.averaged():
+                drawn = taught(self.model, self.dataset, [*drawn])
         self.model.train()
-        for step, batch in zip(steps, self._draw(steps), strict=True):
+        for step, batch in zip(steps, drawn, strict=True):
             self.step, self.progress = step, step / (self.settings.epochs * self._length)
             self._set_rates(self.progress)
             yield step, batch

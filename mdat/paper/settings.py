@@ -35,6 +35,7 @@ class Settings:
     _: KW_ONLY
     averaging: bool = False  # keep the running average of the weights
     ramp_steps: int = 0  # the ramp's steps; 0 for the whole training
+    semi_supervised: bool = False  # also learn from guesses for the unlabelled rows
 
     def record(self) -> dict[str, Any]:
         """As results.json holds them. A folder refuses runs with any others."""
