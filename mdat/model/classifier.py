@@ -16,9 +16,8 @@ from mdat.linear.jobs import workers
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.evaluation import Design, Evaluation, evaluate, weakness
 from mdat.model.learner import Context, Learner, encoder_for, learner_for
-from mdat.model.loaded import FORM, ModelMethods, advised, value_errors
+from mdat.model.loaded import FORM, ModelMethods, advised, by_name, value_errors
 from mdat.model.model import Model, Training
-from mdat.table.columns import Layout
 from mdat.table.frames import label_form, table_from
 from mdat.table.names import Value
 from mdat.table.reading import split_table
@@ -86,15 +85,11 @@ class Classifier(ModelMethods, ClassifierMixin, BaseEstimator):
             raise ValueError("Classifier requires y to be passed, but the target y is None")
         y = column_or_1d(y, warn=True) if getattr(y, "shape", ())[1:] == (1,) else y
         named = {"text": self.text_column, "domain": self.domain_column}
-        layout = Layout(
-            {role: str(name) for role, name in named.items() if name is not None},
-            unlabelled=self._marks(),
-            multi_label=self.multi_label,
-            as_is=(self.as_is,) if isinstance(self.as_is, str) else tuple(self.as_is or ()),
-        )
-        recipe = self._recipe()
-        table = advised(table_from(X, y, domains, weights, layout, self.classes))
-        if table.label_sets is not None and (form := label_form(y)) in ("sets", "matrix"):
+        columns = {role: str(name) for role, name in named.items() if name is not None}
+        layout = self._layout(self.as_is, columns=columns, multi_label=self.multi_label)
+        recipe, labels = self._recipe(), by_name(y, self.classes)
+        table = advised(table_from(X, labels, domains, weights, layout, self.classes))
+        if (form := label_form(y)) in ("sets", "matrix"):
             table = replace(table, columns=table.columns | {FORM: form})
         encoder, why = encoder_for(self.encoder and str(self.encoder), table, self.device)
         if why:

@@ -17,8 +17,8 @@ from mdat.linear.explain import Explanation, explain
 from mdat.model.model import Model
 from mdat.saved_model import load_model
 from mdat.table.columns import Layout
-from mdat.table.frames import label_form, labels_of, listed, read_rows, table_from, values
-from mdat.table.names import Value, canonical
+from mdat.table.frames import is_frame, label_form, labels_of, listed, read_rows, table_from, values
+from mdat.table.names import Value
 from mdat.table.table import Table
 
 if TYPE_CHECKING:
@@ -81,16 +81,12 @@ class ModelMethods:
         weights *= 1 if sample_weight is None else np.array(listed(sample_weight), float)
         if not weights.any():
             raise ValueError("no row has a label to score")
-        # A file's labels are strings, so 1 also matches "1".
-        own: dict[Any, Value] = {canonical(label): label for label in model.labels}
-        own |= {label: label for label in model.labels}
-
-        def spelt(given: Any) -> set:
-            each = given if isinstance(given, list) else [given]
-            return {own.get(label, own.get(canonical(label), label)) for label in each}
-
         pairs = zip(model.decision.names(guesses, model.labels), labels, strict=True)
-        return float(np.average([spelt(a) == spelt(b) for a, b in pairs], weights=weights))
+        right = [
+            set(a) == set(b) if isinstance(b, list) and isinstance(a, list) else a == b
+            for a, b in pairs
+        ]
+        return float(np.average(right, weights=weights))
 
     def explain(
         self, text: str, domain: Value | None = None, label: Value | None = None
@@ -114,6 +110,7 @@ class ModelMethods:
         sample_weight: Any = None,
         new_classes: Any = (),
         at_random: Any = None,
+        as_is: Any = None,
     ) -> "Loaded":
         """A new model that has learned these rows too. Its `evaluation_` has before and after.
 
@@ -129,10 +126,10 @@ class ModelMethods:
             raise ValueError(f"the model has {len(self.domains_)} domains, so name the rows' own")
         if not isinstance(new_classes, Mapping):
             new_classes = dict.fromkeys(listed(new_classes), "")
-        known: Any = {"known_labels": model.labels, "known_domains": model.known_domains}
-        layout, labels = Layout(trained=model.columns), self._labels(y, len(texts))
+        y, layout = by_name(y, self.classes_), self._layout(as_is, trained=model.columns)
         with value_errors():
-            table = advised(table_from(texts, labels, names, sample_weight, layout, **known))
+            known = model.labels, model.known_domains
+            table = advised(table_from(texts, y, names, sample_weight, layout, None, *known))
             if at_random is not None:
                 table = replace(table, at_random=np.array(values(at_random, "marks", len(table))))
             done = update(model, table, new_classes=new_classes)
@@ -148,12 +145,8 @@ class ModelMethods:
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n is {n!r}, not a whole number above 0")
         texts, names = self._rows(X, domains)
-        done = (
-            [False] * len(texts)
-            if y is None
-            else [v is not None for v in self._labels(y, len(texts))]
-        )
-        return rows_to_label(self.model_, texts, names, n, done)
+        labels = self._labels(y, len(texts))
+        return rows_to_label(self.model_, texts, names, n, [v is not None for v in labels])
 
     def save(self, folder: str | Path) -> None:
         """Write the folder that `mdat.load` and `predict.py` read, in place of any model there."""
@@ -166,19 +159,15 @@ class ModelMethods:
         return Tags("classifier", TargetTags(required=True), None, labels, input_tags=texts)
 
     def _labels(self, y: Any, length: int) -> list[Any]:
-        """Each row's label or list of labels, or None. A bare matrix's columns are `classes_`."""
-        if getattr(y, "shape", ())[1:] == (1,):
-            y = np.asarray(y, object)[:, 0]
-        layout = Layout(trained=self.model_.columns, unlabelled=self._marks())
-        labels = labels_of(y, length, layout)
-        if label_form(y) != "matrix" or hasattr(y, "columns"):
-            return labels
-        if y.shape[1] != len(classes := self.classes_):
-            raise ValueError(f"y has {y.shape[1]} columns, and the model {len(classes)} classes")
-        return [each and classes[each].tolist() for each in labels]
+        """Each row's label or list of labels, as the model spells them; or None."""
+        layout = self._layout(trained=self.model_.columns, trained_labels=self.model_.labels)
+        return labels_of(by_name(y, self.classes_), length, layout)
 
-    def _marks(self) -> Any:
-        return None if self.unlabelled is None else [self.unlabelled]
+    def _layout(self, as_is: Any = None, **known: Any) -> Layout:
+        marks = None if self.unlabelled is None else [self.unlabelled]
+        return Layout(
+            unlabelled=marks, as_is=[as_is] if isinstance(as_is, str) else as_is or (), **known
+        )
 
     def _order(self) -> list[int]:
         labels = self._trained().labels
@@ -199,6 +188,15 @@ class ModelMethods:
         for caution in self.model_.cautions(names):
             warnings.warn(caution, stacklevel=3)
         return self.model_.read(texts, names)
+
+
+def by_name(y: Any, classes: Any) -> Any:
+    """The columns of an indicator matrix that has no names are these classes."""
+    if classes is None or is_frame(y) or label_form(y) != "matrix":
+        return y
+    if (width := np.shape(y)[1]) != len(names := listed(classes)):
+        raise ValueError(f"y has {width} columns, but there are {len(names)} classes")
+    return [row and {names[n] for n in row} for row in labels_of(y, np.shape(y)[0], Layout())]
 
 
 def advised(table: Table) -> Table:

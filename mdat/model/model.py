@@ -15,7 +15,7 @@ from mdat.model.folder import MANIFEST, Stored, write_folder
 from mdat.table.columns import Layout
 from mdat.table.frames import read_rows
 from mdat.table.markup import as_read
-from mdat.table.names import Value, canonical, key_among
+from mdat.table.names import NO_DOMAIN, Value, canonical, key_among
 from mdat.table.table import Table
 
 DESCRIBED = dict(labels=list, domains=list, unlabelled_domains=list, columns=dict, header=bool)
@@ -129,15 +129,18 @@ class Model:
             found[part] = self.decision.probabilities(scores)
         return found
 
-    def slots(self, names: Sequence[Value | None], quiet: bool = True) -> np.ndarray:
+    def slots(self, names: Sequence[Value | None]) -> np.ndarray:
         """Each domain's *slot*: its place in `known_domains`, from 1.
 
-        None has slot 0, unless the model has only one domain. A domain that training never saw
-        has the slot after the last, if training could try how such a domain does, and else 0.
+        None has the slot of the rows that had no domain, or of the only domain, or else 0. A
+        domain that training never saw has the slot after the last, if the model has one, or else 0.
         """
         key = key_among(self.known_domains)
         known = {key(name): slot for slot, name in enumerate(self.known_domains, 1)}
-        unnamed, unseen = int(len(known) == 1), self.never_seen_slot
+        unnamed, unseen = (
+            known.setdefault(key(NO_DOMAIN), int(len(known) == 1)),
+            self.never_seen_slot,
+        )
         found = [unnamed if name is None else known.get(key(name), unseen) for name in names]
         return np.array(found, np.int64)
 
@@ -145,7 +148,9 @@ class Model:
         """How far to trust the answers for those domains that had no labels. Each is said once."""
         if len(self._cautioned) >= NAMED:
             return []
-        named = {canonical(name): name for name in dict.fromkeys(names) if name is not None}
+        named = {
+            canonical(name): name for name in dict.fromkeys(names) if name not in (None, NO_DOMAIN)
+        }
         fresh = [name for key, name in named.items() if key not in self._cautioned]
         said, unseen = [], []
         for name, slot in zip(fresh, self.slots(fresh).tolist(), strict=True):
