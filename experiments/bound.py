@@ -1,17 +1,13 @@
-"""The terms of Theorem 4.4 of Wu (2024), by domain, for a trained model.
+"""The terms of Theorem 4.4 of Wu (2024), by domain, for each model in a script's --out folder.
 
-python -m experiments.bound runs/amazon    # the --out folder of one of the paper's scripts
-python -m experiments.bound                # trains on Amazon's fold 0 first
+python -m experiments.bound runs/amazon
 
 The extractors are held fixed, so the hypotheses are heads on their features.
 """
 
 import hashlib
-import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import redirect_stdout
-from functools import partial
+from itertools import cycle
 from math import log, sqrt
 from pathlib import Path
 from statistics import fmean
@@ -19,26 +15,18 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-import train_amazon
+from experiments import margins
 from experiments.margins import Sample, estimate_discrepancy, estimate_rademacher, margin_error
-from mdat import data, machine, margins, ranks
+from mdat import data, flags
 from mdat.align import align
 from mdat.checkpoints import load_weights
-from mdat.cli.flags import Parser, add_data_flags, add_gpu_flag, number, passed_on, path
-from mdat.cli.plan import start
-from mdat.errors import UserError, notice, one_line_errors
+from mdat.errors import UserError, one_line_errors, show
 from mdat.models import PREDICT_ROWS, SharedPrivate
-from mdat.paper.folder import Folder
-from mdat.paper.results import Record, read
-from mdat.paper.trials import Job, Plan, complete_jobs
+from mdat.paper.folder import Folder, Record, Trial, read, unfinished
 from mdat.rows import Rows
 
 DELTA = 0.05 / 3  # the theorem holds with probability 1 - 3 delta
 FITTED_ROWS = 2000  # of each domain's unlabelled rows, for the discrepancy's head
-NO_MODEL = (
-    "is not the --out folder of train_amazon.py, train_fdu.py or msuda.py, which keep their "
-    "weights; name one, or name none to train a model"
-)
 NOTES = """\
 * Only an estimate, and likely a low one: the supremum is sought by gradient ascent.
 Lambda is unknown, and only adds to the sum. The last two columns are no part of it; "shared only"
@@ -115,11 +103,7 @@ def terms(model: SharedPrivate, dataset: data.Dataset, rho: float) -> Record:
 
 def table(run: Record) -> list[list[str]]:
     """The bound is the domains' mean, plus the centroid's terms."""
-    keys = TERMS | {
-        "sum": "sum",
-        "shared_discrepancy": "shared only*",
-        "error": "development error",
-    }
+    keys = TERMS | dict(sum="sum", shared_discrepancy="shared only*", error="development error")
     rows = dict(run["domains"])
     mean = {key: fmean(row[key] for row in rows.values()) for key in keys if key != "sum"}
     rows |= {"mean": mean, "centroid": run["centroid"]}
@@ -130,74 +114,46 @@ def table(run: Record) -> list[list[str]]:
     return [*lines, ["bound, less lambda", *["-"] * len(TERMS), f"{run['sum']:.3f}", "-", "-"]]
 
 
-def datasets(results: Record, folder: Path, source: Path | None) -> list[data.Dataset]:
-    """What each of the folder's runs trained on."""
-    settings, runs = results["settings"], results["runs"]
-    if settings["experiment"] not in ("amazon", "fdu", "msuda"):
-        raise UserError(f"{folder} {NO_MODEL}")
-    parts = [run.get("fold", run.get("target")) for run in runs]
-    where = settings["domains"], source, settings["sample"]
-    found = data.load_benchmark(settings["experiment"], parts, *where)
-    found *= len(runs) // len(found)  # FDU-MTL's runs share one
-    if found[0].digest[:16] != settings["data_hash"]:
-        raise UserError(f"{folder} was trained on other data: give --data the folder that it used")
-    return found
-
-
-def print_bound(trained: Path, plan: Plan, rho: float | None) -> None:
-    """For every run in the folder `trained`."""
-    if not (trained / "results.json").is_file():
-        raise UserError(f"{trained} {NO_MODEL}")
-    results, device = read(trained / "results.json", "runs"), plan.device
-    found, its = datasets(results, trained, plan.data), results["settings"]
-    if plan.sample and not its["sample"]:
-        raise UserError(f"{trained} was not trained on the sample: leave out --sample")
-    rho = log(max(its["beta"], 1)) if rho is None else rho
-    if not rho:
-        raise UserError("the margin must be above 0: pass such a --rho (by default, log of beta)")
-    model = f"{its['experiment']} {hashlib.sha256(ascii(its).encode()).hexdigest()[:8]}"
-    settings = {"experiment": "bound", "model": model, "rho": rho, "sample": its["sample"]}
-    settings |= dict(delta=DELTA, fitted_rows=FITTED_ROWS, predict_rows=PREDICT_ROWS)
-    settings |= margins.SEARCH
-    folder = Folder(plan.out and plan.out / "bound", settings)
-
-    def complete(name: str, dataset: data.Dataset) -> Record:
-        notice(f"{name}: fitting heads...")
-        model, _ = load_weights(trained / f"{name}.pt")
-        torch.manual_seed(0)
-        return {"name": name, **terms(model.to(device), dataset, rho), **machine.provenance(device)}
-
-    pairs = zip((run["name"] for run in results["runs"]), found, strict=True)
-    complete_jobs(Job(folder, name, partial(complete, name, dataset)) for name, dataset in pairs)
-    source = ", on generated sample data" if its["sample"] else ""
-    for run in folder.runs:
-        print(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
-        print(align(table(run)))
-        verdict = "below 1" if run["sum"] < 1 else "not below 1, so the bound says nothing here"
-        print(f"The sum is {run['sum']:.2f}: {verdict}.\n")
-    print(NOTES)
-
-
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(__doc__)
-    add = parser.add_argument
-    add("trained", type=path, nargs="?", metavar="FOLDER", help="holds results.json and weights")
-    add_data_flags(parser)
+    parser = flags.Parser(__doc__)
+    add, path = parser.add_argument, flags.path
+    add("trained", type=path, metavar="FOLDER", help="holds results.json and weights")
+    flags.add_data_folder_flag(parser)
     add("--out", type=path, metavar="DIR", help="keep the terms in DIR/bound, and resume from it")
-    add("--rho", type=number(float, 0), help="the margin (default: the log of the model's beta)")
-    add_gpu_flag(parser)
+    add("--rho", type=flags.number(float, 0), help="the margin (default: the log of beta)")
+    flags.add_gpu_flag(parser)
     args = parser.parse_args(argv)
-    plan = start(args)
-    if args.trained:
-        print_bound(args.trained, plan, args.rho)
-    elif not ranks.rank():  # one model is one rank's work
-        with ranks.alone(), tempfile.TemporaryDirectory() as scratch:
-            notice("No FOLDER was named, so the model is train_amazon.py's, on fold 0.")
-            trained = (args.out or Path(scratch)) / "bound" / "model"
-            with redirect_stdout(sys.stderr):
-                train_amazon.main([*passed_on(args), "--folds=0", f"--out={trained}"])
-            print_bound(trained, plan, args.rho)
+    file, device = args.trained / "results.json", flags.start(args).device
+    results = read(file, "runs") if file.is_file() else {"settings": {}, "runs": []}
+    its, files = results["settings"], [args.trained / f"{r['name']}.pt" for r in results["runs"]]
+    if its.get("experiment") not in ("amazon", "fdu", "msuda") or not all(map(Path.exists, files)):
+        raise UserError(
+            f"{args.trained} is not the --out folder of train_amazon.py, train_fdu.py or msuda.py "
+            "on a benchmark, with its weights"
+        )
+    if not (rho := log(max(its["beta"], 1)) if args.rho is None else args.rho):
+        raise UserError("the margin must be above 0: pass such a --rho (by default, log of beta)")
+    parts = [run.get("fold", run.get("target")) for run in results["runs"]]
+    found = data.load_benchmark(its["experiment"], parts, its["domains"], args.data, its["sample"])
+    if found[0].digest[:16] != its["data_hash"]:
+        raise UserError(f"{args.trained} was trained on other data: give --data what it used")
+
+    models = f"{its['experiment']} {hashlib.sha256(ascii(its).encode()).hexdigest()[:8]}"
+    settings = {"experiment": "bound", "model": models, "rho": rho, "sample": its["sample"]}
+    settings |= dict(delta=DELTA, fitted_rows=FITTED_ROWS, predict_rows=PREDICT_ROWS)
+    folder = Folder(args.out and args.out / "bound", settings | margins.SEARCH)
+    pairs = zip(files, cycle(found))  # FDU-MTL's runs share one dataset
+    for trial in unfinished(Trial(folder, file.stem, dataset, 0) for file, dataset in pairs):
+        model, _ = load_weights(args.trained / f"{trial.name}.pt")
+        torch.manual_seed(trial.seed)
+        trial.finish(terms(model.to(device), trial.case, rho), device)
+    source = ", on generated sample data" if its["sample"] else ""
+    for run in folder.runs:
+        show(f"Theorem 4.4 at 95% confidence, rho {rho:.3f}, for {run['name']}{source}")
+        verdict = "below 1" if run["sum"] < 1 else "not below 1, so the bound says nothing here"
+        show(f"{align(table(run))}\nThe sum is {run['sum']:.2f}: {verdict}.\n")
+    show(NOTES)
 
 
 if __name__ == "__main__":

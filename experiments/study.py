@@ -1,177 +1,163 @@
-"""Runs methods on the benchmarks under one protocol, for the scripts that compare them.
+"""Runs methods on the benchmarks, or on a table, under one protocol."""
 
-A method's runs are kept in --out/<benchmark>/<method>/, so scripts that are given one --out
-share the runs that they have in common.
-"""
-
-from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-import msuda
-import train_amazon
-import train_fdu
-from experiments import paired
-from experiments.methods.contract import Method, Reloading
+from experiments.methods.catalogue import Method
 from experiments.methods.networks import shared_features
-from mdat import data
-from mdat.align import align
-from mdat.cli import flags
-from mdat.cli.flags import SAMPLE_EPOCHS, Parser, choose, number, path
-from mdat.cli.plan import overridden, start
+from mdat import data, msuda, train_amazon, train_fdu
+from mdat.errors import UserError
+from mdat.flags import SAMPLE_EPOCHS, Plan
 from mdat.models import SharedPrivate
-from mdat.paper.code import functions_of
-from mdat.paper.folder import Folder
-from mdat.paper.results import Record
-from mdat.paper.run import Run
-from mdat.paper.scoring import variant_name
-from mdat.paper.settings import Settings
-from mdat.paper.trials import Experiment, run_trials
-from mdat.storage import atomic_write
+from mdat.paper.folder import Folder, Record, Trial, unfinished, variant_name
+from mdat.paper.run import Run, accuracy, scores
+from mdat.paper.settings import code_hash
+from mdat.paper.tables import dataset_of
+from mdat.rows import Batch
+from mdat.table.table import Table
 
-SCRIPTS = {"amazon": train_amazon, "msuda": msuda, "fdu": train_fdu}
-PATIENCE = 4  # every method stops after this many epochs with no better development accuracy
-HELD_OUT_ROWS = 400  # of each domain, whose shared features are kept for `alignment`
-Results = dict[str, dict[str, list[Record]]]  # runs, by benchmark and then by method
+SCRIPTS: dict[str, Any] = {"amazon": train_amazon, "msuda": msuda, "fdu": train_fdu}
+PATIENCE = 4  # epochs with no better development accuracy
+ADAPTATION_EPOCHS = 15  # at most; the baselines need more than the script
+PROBED_ROWS = 400  # of each domain
 
 
-class StudyParser(Parser):
-    def __init__(self, description: str | None, folds: Sequence[int] = range(data.FOLDS)) -> None:
-        super().__init__(description)
-        add, listed = self.add_argument, " ".join(map(str, folds))
-        flags.add_data_flags(self)
-        add("--out", type=path, metavar="DIR", help="keep every run here, and resume from it")
-        flags.add_gpu_flag(self)
-        flags.add_trial_flags(self)
-        add("--folds", nargs="+", metavar="K", help=f"Amazon's (default: {listed}; 0 on --sample)")
-        usual = "the script's; 15 for the baselines in adaptation"
-        add("--epochs", type=number(int, 1), help=f"at most (default: {usual})")
-        add("--dev-only", action="store_true", help="compute no test score; for tuning")
-        add("--keep-weights", action="store_true", help="save each model in --out; they are large")
-        self.set_defaults(target=None, usual_folds=folds)
-
-    def add_benchmarks(self, default: list[str]) -> None:
-        add, text = self.add_argument, f"of: {' '.join(SCRIPTS)} (default: {' '.join(default)})"
-        add("--benchmarks", nargs="+", metavar="NAME", default=default, help=text)
-        add("--target", nargs="+", metavar="NAME", help="msuda's (default: all; one on --sample)")
-
-    def benchmarks(self, args: Namespace) -> list[str]:
-        """Those that `--benchmarks` names. A flag that none of them uses is refused."""
-        chosen = choose("--benchmarks", args.benchmarks, list(SCRIPTS))
-        for flag, benchmark in (("folds", "amazon"), ("target", "msuda")):
-            if getattr(args, flag) and benchmark not in chosen:
-                self.error(f"--{flag} is only for --benchmarks {benchmark}")
-        return chosen
-
-
+@dataclass(frozen=True)
 class Study:
-    """What a `StudyParser`'s flags ask for, as plain values."""
+    """Every method has the script's settings, with `--ramp-steps 0`.
 
-    patience: int | None = PATIENCE
-    averaging = False  # the published baselines have none, so neither has MDAT beside them
-    keeps_features = True
-    limits: Mapping[str, int] = {"msuda": 15}  # epochs; the baselines need more than the script
+    With `stops_early`, none averages its weights, as the published baselines do not. Without it,
+    all do, and run for all their epochs, as the scripts do.
+    """
 
-    def __init__(self, args: Namespace) -> None:
-        self.plan, self.epochs, self.keep_weights = start(args), args.epochs, args.keep_weights
-        usual, domains = slice(1 if args.sample else None), data.domains_of("msuda", args.sample)
-        self.parts = {"amazon": args.usual_folds[usual], "msuda": domains[usual], "fdu": ()}
-        if args.folds:
-            self.parts["amazon"] = choose("--folds", args.folds, range(data.FOLDS))
-        if args.target:
-            self.parts["msuda"] = choose("--target", args.target, domains)
-        self.cites = not (args.sample or args.dev_only)  # published figures are test scores
-        self.source = ", on generated sample data" if args.sample else ""
-        self.datasets = cache(self._datasets)
+    plan: Plan
+    parts: Mapping[str, Sequence]  # by benchmark, its folds or targets
+    stops_early: bool = True
+    epochs: int | None = None
+    table: Table | None = None  # in place of the benchmarks; one split serves every seed
+    domains: Sequence[str] = ()  # the table's
+    stand_in: bool = False
+    keep_weights: bool = False
+    any_code: bool = False
 
-    def settings(self, benchmark: str, method: Method) -> Settings:
-        usual = SCRIPTS[benchmark].settings()
-        limit = SAMPLE_EPOCHS if self.plan.sample else self.limits.get(benchmark, usual.epochs)
-        own = {"epochs": self.epochs or limit, "averaging": self.averaging, "ramp_steps": 0}
-        return method.over(overridden(usual, own, self.plan))
+    def run(self, asked: Mapping[tuple[str, str], Method]) -> dict[tuple[str, str], list[Trial]]:
+        """By benchmark and name, the runs asked for. Those in `plan.out` are not repeated."""
+        datasets, trials, jobs = cache(self.datasets), {}, {}
+        for (benchmark, name), method in asked.items():
+            all_rows = name == "all-rows" or name.startswith("joint-")
+            cases = datasets(benchmark, int(name == "other-folds"), all_rows)
+            s = self.settings(benchmark, method)
+            keywords = {key: value for key, value in method.settings.items() if key not in vars(s)}
+            train = partial(method.train or SCRIPTS[benchmark].train, **keywords)
+            stored = s.record() | {"experiment": f"{benchmark} {name}", "patience": self.patience}
+            stored |= keywords | self.plan.record(cases[0].digest)
+            out = self.plan.out and self.plan.out / benchmark / name
+            domains = self.domains or data.domains_of(benchmark, self.plan.sample)
+            folder = Folder(out, stored, domains, code_hash(train), self.any_code)
+            named = {variant_name(dataset.variant): dataset for dataset in cases}
+            trials[benchmark, name] = folder.trials(named, self.plan.seeds)
+            jobs[folder] = name, s, train
+        for trial in unfinished(trial for own in trials.values() for trial in own):
+            trial.finish(self._complete(trial, *jobs[trial.folder]), self.plan.device)
+        return trials
 
-    def folder(self, benchmark: str, method: Method) -> Folder:
-        plan, settings = self.plan, self.settings(benchmark, method).record()
-        settings |= {"experiment": f"{benchmark} {method.name}", "patience": self.patience}
-        settings |= {**method.settings, **plan.record(self.cases(benchmark, method)[0].digest)}
-        out = plan.out and plan.out / benchmark / method.name
-        return plan.folder(out, settings, self.domains(benchmark))
+    @property
+    def patience(self) -> int | None:
+        return PATIENCE if self.stops_early else None
 
-    def domains(self, benchmark: str) -> list[str]:
-        return data.domains_of(benchmark, self.plan.sample)
+    def settings(self, benchmark: str, method: Method) -> Any:
+        script = SCRIPTS[benchmark]
+        s = script.settings(table=True) if self.table and benchmark == "fdu" else script.settings()
+        limit = ADAPTATION_EPOCHS if self.stops_early and benchmark == "msuda" else s.epochs
+        epochs = self.epochs or (SAMPLE_EPOCHS if self.plan.sample else limit)
+        s = replace(s, epochs=epochs, averaging=not self.stops_early, ramp_steps=0)
+        return replace(s, **{k: v for k, v in method.settings.items() if k in vars(s)})
 
-    def cases(self, benchmark: str, method: Method) -> list[data.Dataset]:
-        return self.datasets(benchmark)
+    def datasets(self, benchmark: str, permutation: int, all_rows: bool) -> Sequence[data.Dataset]:
+        """With `all_rows`, adaptation also trains on its sources' development rows."""
+        parts, plan = self.parts[benchmark], self.plan
+        if self.table:
+            split = partial(dataset_of, self.table, self.domains, benchmark == "fdu", permutation)
+            return [*map(split, parts)] if benchmark == "msuda" else [split()]
+        where = data.domains_of(benchmark, plan.sample), plan.data, plan.sample
+        if benchmark == "fdu":
+            return [data.load_fdu(*where)]
+        reviews = replace(data.load_amazon(*where), permutation=permutation)
+        if benchmark == "amazon":
+            return [*map(reviews.fold, parts)]
+        cases = [stand_in(reviews, t) if self.stand_in else reviews.adaptation(t) for t in parts]
+        whole = [replace(c, train={d: reviews.labelled[d] for d in c.train}) for c in cases]
+        return whole if all_rows else cases
 
-    def new_run(self, method: Method, *given: Any) -> Run:
-        return Run(*given)
-
-    def run(self, pairs: Iterable[tuple[str, Method]]) -> Results:
-        """Every method on its benchmark, for each fold or target and seed; finished runs stand.
-
-        Only the runs asked for are returned, so all methods have the same, in the same order.
-        """
-        asked = {(b, method.name): self._experiment(b, method) for b, method in pairs}
-        results: Results = {}
-        for (b, name), runs in zip(asked, run_trials(self.plan, *asked.values()), strict=True):
-            results.setdefault(b, {})[name] = runs
-        return results
-
-    def reload(self, benchmark: str, method: Method, dataset: data.Dataset, seed: int) -> Any:
-        """The model of a run that was made with --keep-weights."""
-        settings, folder = self.settings(benchmark, method), self.folder(benchmark, method)
-        return method.fit(Reloading(dataset, settings, seed, folder), SCRIPTS[benchmark].train)
-
-    def heading(self, benchmark: str) -> str:
-        rows = "development" if self.plan.dev_only else "test"
-        whose = " of each target's sources" if self.plan.dev_only and benchmark == "msuda" else ""
-        return f"{benchmark}{self.source}: {rows} accuracy{whose}, in percent"
-
-    def print_tables(self, tables: Mapping[str, list[list[str]]]) -> None:
-        for benchmark, lines in tables.items():
-            print(f"{self.heading(benchmark)}\n{align(lines)}\n")
-        print(f"A network stops once development accuracy has stalled for {PATIENCE} epochs.")
-        print(paired.NOTE)
-
-    def _experiment(self, benchmark: str, method: Method) -> Experiment:
-        settings, folder = self.settings(benchmark, method), self.folder(benchmark, method)
-
-        def complete(dataset: data.Dataset, name: str, seed: int) -> Record:
-            run = self.new_run(method, dataset, settings, seed, folder, self.plan.device)
-            run.patience = self.patience
-            run.defined_by = functions_of(method.train or SCRIPTS[benchmark].train)
-            model = method.fit(run, SCRIPTS[benchmark].train)
-            if self.keep_weights:
-                folder.save_weights(name, model, dataset.vocabulary)
-            if self.keeps_features and isinstance(model, SharedPrivate) and folder.path:
-                with atomic_write(features_file(folder.path, name)) as file:
-                    np.savez(file, **held_out_features(model, dataset))
-            return run.result(model, self.plan.dev_only)
-
-        cases = {
-            variant_name(dataset.variant): dataset for dataset in self.cases(benchmark, method)
-        }
-        return Experiment(folder, cases, complete)
-
-    def _datasets(self, benchmark: str) -> list[data.Dataset]:
-        where = data.domains_of(benchmark, self.plan.sample), self.plan.data, self.plan.sample
-        return data.load_benchmark(benchmark, self.parts[benchmark], *where)
+    def _complete(self, trial: Trial, name: str, settings: Any, train: Any) -> Record:
+        tested, dataset = not self.plan.dev_only, trial.case
+        watched = tested and not self.stops_early and (name == "mdat" or name.startswith("joint-"))
+        kind = Watched if watched else Run
+        run = kind(dataset, settings, trial.seed, trial.folder, self.plan.device)
+        run.patience, run.later = self.patience, trial.later
+        if not hasattr(model := train(run), "predict"):
+            raise UserError(f"{name}: train must return a model with predict(rows, domain)")
+        if self.keep_weights:
+            trial.folder.save_weights(trial.name, model, dataset.vocabulary)
+        record = run.result(model, scores(model, dataset.test) if tested else None)
+        if isinstance(model, SharedPrivate) and self.stops_early and not self.table:
+            record["probe"] = probe(held_out_features(model, dataset))
+        return record
 
 
-def features_file(folder: Path, run: str) -> Path:
-    return folder / f"{run}.features.npz"
+class Watched(Run):
+    """Has curves of test accuracy, which neither training nor the choice of an epoch reads."""
+
+    def batches(self, epoch: int) -> Iterator[tuple[int, Batch]]:
+        yield from super().batches(epoch)
+        if self.settings.averaging:  # the model has its own weights here
+            for rows, splits in {"dev": self.dataset.dev, "test": self.dataset.test}.items():
+                self.log(
+                    **{f"unaveraged {rows}": accuracy(self.model, splits, self.dataset.target)}
+                )
+
+    def keep_if_best(self, dev_accuracy: float) -> None:
+        tested = scores(self.model, self.dataset.test).items()
+        self.log(**{f"test {domain}": found["accuracy"] for domain, found in tested})
+        super().keep_if_best(dev_accuracy)
+
+
+def stand_in(reviews: data.AmazonReviews, target: str) -> data.Dataset:
+    """Adaptation among `target`'s sources, to the one after it. No row of `target` is read.
+
+    The stand-in is scored on its small file, so no test row's label is read either.
+    """
+    domains = [*reviews.labelled]
+    chosen = domains[(domains.index(target) + 1) % len(domains)]
+    small = {domain: split for domain, split in reviews.labelled.items() if domain != target}
+    large = {domain: reviews.large[domain] for domain in small}
+    rows = np.random.RandomState(0).permutation(len(large[chosen].rows))[: len(small[chosen].rows)]
+    small[chosen], large[chosen] = large[chosen].take(rows), small[chosen]
+    dataset = replace(reviews, labelled=small, large=large).adaptation(chosen)
+    return replace(dataset, digest=f"stand-in {reviews.digest}")
 
 
 @torch.no_grad()
-def held_out_features(model: SharedPrivate, dataset: data.Dataset) -> dict[str, Any]:
+def held_out_features(model: SharedPrivate, dataset: data.Dataset) -> list[np.ndarray]:
     """Each domain's shared features, on development rows; a target's, on test rows."""
-    features = {}
-    for domain in dataset.unlabelled:
-        rows = (dataset.dev.get(domain) or dataset.test[domain]).rows.span(0, HELD_OUT_ROWS)
-        features[domain] = shared_features(model.eval(), rows.to(model.device)).cpu().numpy()
-    return features
+    splits = (dataset.dev.get(domain) or dataset.test[domain] for domain in dataset.unlabelled)
+    parts = (split.rows.span(0, PROBED_ROWS).to(model.device) for split in splits)
+    return [shared_features(model.eval(), rows).cpu().numpy() for rows in parts]
+
+
+def probe(features: Sequence[np.ndarray]) -> float:
+    """The percentage of rows whose domain a cross-validated regression tells from `features`."""
+    rows = min(map(len, features))  # of each domain
+    inputs = np.concatenate([part[:rows] for part in features])
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    shares = cross_val_score(model, inputs, np.arange(len(features)).repeat(rows))
+    return round(100 * float(shares.mean()), 2)

@@ -1,6 +1,6 @@
 """ASP-MTL (Liu et al. 2017): shared and private LSTMs, a discriminator, and orthogonality.
 
-Equation numbers are that paper's. docs/method.md says what is assumed.
+Equation numbers are that paper's. docs/comparing.md says what is assumed.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from experiments.methods.multitask import MultiTask
 from experiments.methods.networks import halves
-from mdat.fast.first_layers import embed
+from mdat.fast.layers import embed
 from mdat.fast.optimizers import Adam, descend
 from mdat.losses import classification_loss, reverse_gradient
 from mdat.paper.run import Run

@@ -1,7 +1,7 @@
 """CMSC (Wu and Huang 2015): a global linear classifier, plus a correction for each domain.
 
 The objective is that of its authors' MATLAB code, less the term for a sentiment lexicon.
-docs/method.md says what is assumed.
+docs/comparing.md says what is assumed.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,9 +16,8 @@ from scipy import sparse, special
 from torch import Tensor, nn
 
 from mdat.data import Dataset
-from mdat.paper.results import Record
-from mdat.paper.run import Run
-from mdat.paper.scoring import score
+from mdat.paper.folder import Record
+from mdat.paper.run import Run, accuracy
 from mdat.rows import Rows
 
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # margins to losses and their slopes
@@ -145,14 +144,14 @@ def train(
     dataset = run.dataset
     model = Collaborative([*dataset.train], dataset.inputs)
 
-    def accuracy(weights: np.ndarray) -> float:
+    def dev_accuracy(weights: np.ndarray) -> float:
         model.weights.copy_(torch.from_numpy(weights))
-        return sum(score(model, d, split)["accuracy"] for d, split in dataset.dev.items())
+        return accuracy(model, dataset.dev)
 
     def solve() -> Record:
         known = evidence(dataset)
         fits = {c: minimise(Objective(loss, *known, pull, *c), l1) for c in product(alphas, l2s)}
-        best = max(fits, key=lambda choice: accuracy(fits[choice]))
+        best = max(fits, key=lambda choice: dev_accuracy(fits[choice]))
         model.weights.copy_(torch.from_numpy(fits[best]))
         return dict(zip(("alpha_2", "lambda_1"), best, strict=True))
 

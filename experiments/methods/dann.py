@@ -1,15 +1,15 @@
-"""DANN (Ganin et al. 2016) and MDAN (Zhao et al. 2018): sources against an unlabelled target.
+"""DANN (Ganin et al. 2016), MDAN (Zhao et al. 2018) and MDD (Zhang et al. 2019).
 
-Both use the shared extractor alone, and source-or-target discriminators behind gradient reversal.
+All set the sources against an unlabelled target, on the shared extractor, by gradient reversal.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from experiments.methods.networks import shared_private
+from experiments.methods.networks import shared_only
 from mdat.fast.optimizers import Adam, descend
-from mdat.losses import classification_loss, ramp, reverse_gradient
+from mdat.losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
 from mdat.models import Classifier, SharedPrivate
 from mdat.paper.run import Run
 from mdat.rows import Batch
@@ -45,7 +45,7 @@ def forward(model: SharedPrivate, batch: Batch, size: int) -> tuple[Tensor, Tens
 
 def train_dann(run: Run) -> SharedPrivate:
     """One discriminator, for the sources pooled."""
-    s, model = run.settings, shared_private(run, [])
+    s, model = run.settings, shared_only(run)
     critic = Classifier(s.shared, 2, s.dropout).to(run.device)
     optimizer = Adam([*model.parameters(), *critic.parameters()], s.learning_rate)
     for progress, batch in run.steps(s.batch_size, model, critic, optimizer):
@@ -58,7 +58,7 @@ def train_dann(run: Run) -> SharedPrivate:
 
 def train_mdan(run: Run, mdan_weight: float, mdan_sharpness: float) -> SharedPrivate:
     """A discriminator for each source; the source with the largest loss counts most."""
-    s, model = run.settings, shared_private(run, [])
+    s, model = run.settings, shared_only(run)
     critics = nn.ModuleList(Classifier(s.shared, 2, s.dropout) for _ in run.dataset.train)
     critics.to(run.device)
     optimizer = Adam([*model.parameters(), *critics.parameters()], s.learning_rate)
@@ -71,16 +71,18 @@ def train_mdan(run: Run, mdan_weight: float, mdan_sharpness: float) -> SharedPri
     return model
 
 
-def train_among_domains(run: Run) -> SharedPrivate:
-    """DANN where every domain has labels: one discriminator names each row's domain."""
-    s, model = run.settings, shared_private(run, [*run.dataset.train])
-    critic = Classifier(s.shared, len(run.dataset.unlabelled), s.dropout).to(run.device)
-    optimizer = Adam([*model.parameters(), *critic.parameters()], s.learning_rate)
-    for progress, batch in run.steps(s.batch_size, model, critic, optimizer):
+def train_mdd(run: Run) -> SharedPrivate:
+    """As in `train_office.py`, with the sources pooled. Gamma is the script's beta."""
+    s, model = run.settings, shared_only(run)
+    auxiliary = model.auxiliary()
+    optimizer = Adam([*model.parameters(), *auxiliary.parameters()], s.learning_rate)
+    for progress, batch in run.steps(s.batch_size, model, auxiliary, optimizer):
         features = model.features(batch.rows, batch.sizes)
-        j_c = classification_loss(model.classifier(features), batch.labels, batch.domains)
-        guesses = critic(reverse_gradient(features[:, : s.shared], ramp(progress)))
-        j_d = classification_loss(guesses, batch.domains, batch.domains)
-        descend(optimizer, j_c + j_d)
-        run.record(j_c, j_d)
+        logits = model.classifier(features)
+        is_target = torch.eq(batch.domains, len(batch.sizes) - 1)  # the target comes last
+        reversed_logits = auxiliary(reverse_gradient(features, ramp(progress)))
+        error = classification_loss(logits, batch.labels)
+        discrepancy = source_target_discrepancy(reversed_logits, logits, is_target, s.beta)
+        descend(optimizer, error - discrepancy)
+        run.record(error, discrepancy)
     return model

@@ -9,8 +9,7 @@ from mdat.paper.run import Run
 
 def train(run: Run) -> SharedPrivate:
     """J'_D is bounded, so alpha needs no ramp."""
-    s = run.settings
-    model = shared_private(run, list(run.dataset.train))
+    s, model = run.settings, shared_private(run)
     auxiliary = model.auxiliary()
     extractors = Adam([*model.shared.parameters(), *model.private.parameters()], s.learning_rate)
     heads = Adam([*model.classifier.parameters(), *auxiliary.parameters()], s.learning_rate)

@@ -9,14 +9,16 @@ import torch
 import torch.nn.functional as F
 from scipy import linalg, sparse
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from mdat.data import Dataset
-from mdat.paper.results import Record
+from mdat.paper.folder import Record
 from mdat.paper.run import Run
-from mdat.report.baseline import STRENGTHS, best_regression
+from mdat.report.baseline import quietly
 from mdat.rows import Rows
 
+STRENGTHS = 1, 10, 100  # on tf-idf: scikit-learn's C
 # mSDA (Chen et al. 2012). Our choices, not tuned: each layer takes half a minute to solve.
 MSDA = {"msda_layers": 3, "msda_noise": 0.5, "msda_strengths": (0.001, 0.01, 0.1)}
 
@@ -41,7 +43,9 @@ class Regression(nn.Module):
             (self.features(Rows.join([s.rows for s in part])), np.hstack([s.labels for s in part]))
             for part in (dataset.train.values(), dataset.dev.values())
         )
-        best = best_regression(*train, *dev, strengths)
+        with quietly():
+            fits = [LogisticRegression(C=c, max_iter=200).fit(*train) for c in strengths]
+        best = max(fits, key=lambda fit: fit.score(*dev))
         self.layer.weight.copy_(torch.from_numpy(best.coef_))
         self.layer.bias.copy_(torch.from_numpy(best.intercept_))
         return {"strength": best.C}

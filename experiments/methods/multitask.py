@@ -1,6 +1,6 @@
 """MT-CNN and MT-DNN, as Liu et al. (2017, section 5.2) define them for FDU-MTL.
 
-docs/method.md says what is assumed.
+`supervised.train` fits them. docs/comparing.md says what is assumed.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -10,9 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from experiments.methods.networks import halves
-from mdat.fast.optimizers import Adam, descend
-from mdat.losses import classification_loss
+from mdat.fast.layers import embed
 from mdat.models import CNN, PREDICT_ROWS, Classifier
 from mdat.paper.run import Run
 from mdat.paper.settings import CNNSettings
@@ -20,8 +18,7 @@ from mdat.rows import BLANK, Rows, upload
 
 INITIAL = 0.1  # the paper's bound on the initial weights (section 5.3)
 # Our choices.
-MT_CNN = {"learning_rate": 1e-3}
-MT_DNN = {"learning_rate": 1e-3}
+SETTINGS = {"learning_rate": 1e-3}
 OWN_DIMENSION = 10  # MT-CNN: the values that each domain adds to a word's shared vector
 HIDDEN = 300  # MT-DNN: the width of the shared layer
 
@@ -83,8 +80,9 @@ class MTCNN(MultiTask):
         used, ids = keys.unique(return_inverse=True)  # a word of a domain each, BLANK first
         shared = F.embedding(used % words, self.vectors, padding_idx=BLANK)
         vectors = torch.cat([shared, F.embedding(used, self.own_vectors, padding_idx=BLANK)], 1)
-        parts = replace(rows, ids=ids[1:], vectors=vectors).split(sizes.values())
-        return CNN.together(self.own(self.cnns, sizes), parts).relu()
+        parts = replace(rows, ids=ids[1:]).split(sizes.values())
+        cnns = zip(self.own(self.cnns, sizes), parts, strict=True)
+        return torch.cat([cnn(embed(part, vectors)) for cnn, part in cnns]).relu()
 
 
 class MTDNN(MultiTask):
@@ -98,19 +96,5 @@ class MTDNN(MultiTask):
 
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         starts = upload(rows.offsets[:-1], rows.ids.device)
-        return self.shared(
-            F.embedding_bag(rows.ids, self.vectors, starts, padding_idx=BLANK)
-        ).relu()
-
-
-def train(run: Run[CNNSettings], network: Callable[[Run], MultiTask]) -> MultiTask:
-    """The sum of the domains' cross-entropies, on labelled rows alone."""
-    size, model = run.settings.batch_size, network(run).to(run.device)
-    optimizer = Adam(model.parameters(), run.settings.learning_rate)
-    for _, batch in run.steps(size, model, optimizer):
-        labelled, _ = halves(batch, size)
-        logits = model(labelled.rows, labelled.sizes)
-        j_c = classification_loss(logits, labelled.labels, labelled.domains)
-        descend(optimizer, j_c)
-        run.record(j_c, torch.zeros_like(j_c))
-    return model
+        means = F.embedding_bag(rows.ids, self.vectors, starts, padding_idx=BLANK)
+        return self.shared(means).relu()

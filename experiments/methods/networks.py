@@ -3,21 +3,33 @@
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
+from mdat.losses import classification_loss, reverse_gradient
 from mdat.models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
 from mdat.paper.run import Run
-from mdat.paper.settings import EncoderSettings, MLPSettings
+from mdat.paper.settings import MLPSettings
 from mdat.rows import Batch, Rows, offsets_of, ranges, upload
 
 NO_DOMAIN = ""  # has no private extractor
 
 
-def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
-    """The script's network for this kind of data, with a private extractor for `domains`."""
+class Ensemble(nn.ModuleList):
+    """Networks that answer with the mean of their probabilities."""
+
+    def predict(self, rows: Rows, domain: str) -> Tensor:
+        return torch.stack([network.predict(rows, domain) for network in self]).mean(0)
+
+
+def shared_private(run: Run, domains: Sequence[str] | None = None) -> SharedPrivate:
+    """The script's network for this kind of data, with a private extractor for each of `domains`.
+
+    By default those are the script's: the labelled domains, and in adaptation none.
+    """
     s, dataset = run.settings, run.dataset
-    if isinstance(s, EncoderSettings):
-        return s.network(domains, dataset.classes).to(run.device)
+    if domains is None:
+        domains = [] if dataset.target else [*dataset.train]
     common = s.shared, s.private, s.dropout, dataset.classes
     if isinstance(s, MLPSettings):
         mlp = SharedPrivateMLP(domains, dataset.inputs, s.hidden, *common, sparse=not s.dense_adam)
@@ -25,6 +37,16 @@ def shared_private(run: Run, domains: Sequence[str]) -> SharedPrivate:
     text = s.vectors(dataset.corpus(), dataset.vocabulary), s.widths, s.kernels
     cnn = SharedPrivateCNN(domains, *text, *common, s.word_dropout, s.private_dropout)
     return cnn.to(run.device)
+
+
+def shared_only(run: Run) -> SharedPrivate:
+    return shared_private(run, [])
+
+
+def domain_game(critic: nn.Module, shared: Tensor, batch: Batch, weight: float) -> Tensor:
+    """The critic's loss at naming each row's domain. The features ascend it, times `weight`."""
+    guesses = critic(reverse_gradient(shared, weight))
+    return classification_loss(guesses, batch.domains, batch.domains)
 
 
 def shared_features(model: SharedPrivate, rows: Rows) -> Tensor:

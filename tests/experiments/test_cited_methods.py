@@ -1,5 +1,6 @@
-"""CMSC, MT-CNN, MT-DNN and ASP-MTL keep to the definitions in docs/method.md."""
+"""CMSC, MT-CNN, MT-DNN and ASP-MTL keep to the definitions in docs/comparing.md."""
 
+from dataclasses import replace
 from functools import partial
 from math import log, log10
 
@@ -11,11 +12,10 @@ from sklearn.linear_model import ElasticNet
 from sklearn.svm import LinearSVC
 from torch import nn
 
-from experiments import baselines
-from experiments.cited import CITED, PUBLISHED
-from experiments.methods import asp_mtl, catalogue, cmsc, multitask
-from experiments.study import Study, StudyParser
-from mdat.fast.first_layers import embed
+from experiments.methods import asp_mtl, cmsc, multitask
+from mdat import data, train_fdu
+from mdat.fast.layers import embed
+from mdat.paper import generated
 from mdat.paper.run import Run
 from mdat.rows import BLANK, Rows
 
@@ -23,10 +23,9 @@ LOSSES = cmsc.squared, cmsc.hinge, cmsc.log
 TEXT = Rows.from_lists([[3, 1, 4, 1, 5], [], [2, BLANK, 6], [5]])
 
 
-def sample_run(benchmark, method=catalogue.MDAT):
-    study = Study(StudyParser("").parse_args(["--sample", "--epochs", "1"]))
-    settings, folder = study.settings(benchmark, method), study.folder(benchmark, method)
-    return Run(study.datasets(benchmark)[0], settings, 0, folder)
+def sample_run():
+    settings = replace(train_fdu.settings(), epochs=1)
+    return Run(data.load_fdu(generated.DOMAINS, sample=True), settings, 0)
 
 
 def problem(domains, rows=30, features=5):
@@ -35,13 +34,6 @@ def problem(domains, rows=30, features=5):
     inputs = random.binomial(1, 0.5, (domains, rows, features))
     signs = np.sign(inputs[..., 0] - inputs[..., 1] + random.normal(0, 0.5, (domains, rows)))
     return inputs, signs, sparse.block_diag(inputs * signs[..., None], "csr")
-
-
-@pytest.mark.parametrize("benchmark", baselines.METHODS)
-def test_no_method_is_both_run_and_only_cited(benchmark):
-    run = {method.name for method in baselines.METHODS[benchmark]}
-    assert not run & {name.lower() for name in CITED[benchmark]}
-    assert set(PUBLISHED[benchmark]) - run <= {"mdat-l1"}
 
 
 def test_cmscs_losses_at_margins_of_minus_one_zero_and_two():
@@ -118,7 +110,7 @@ def test_asp_mtls_shared_lstm_opposes_its_discriminator(tiny, monkeypatch):
         found = []
         monkeypatch.setattr(asp_mtl, "descend", lambda _, loss: found.append(loss))
         torch.manual_seed(0)
-        run = sample_run("fdu")
+        run = sample_run()
         batch = next(run.steps(8, nn.Identity()))
         monkeypatch.setattr(run, "steps", lambda *_: [batch])
         model = asp_mtl.train(run, adversarial, orthogonal=0.01, units=4)
@@ -138,7 +130,7 @@ def test_asp_mtls_shared_lstm_opposes_its_discriminator(tiny, monkeypatch):
     [multitask.MTCNN, multitask.MTDNN, partial(asp_mtl.AdversarialSharedPrivate, units=4)],
 )
 def test_all_weights_but_the_word_vectors_start_within_a_tenth_of_zero(network, small):
-    run = sample_run("fdu")
+    run = sample_run()
     weights = network(run).state_dict()
     vectors = run.settings.vectors(run.dataset.corpus(), run.dataset.vocabulary)
     assert torch.equal(weights.pop("vectors"), vectors)
@@ -149,7 +141,7 @@ def test_all_weights_but_the_word_vectors_start_within_a_tenth_of_zero(network, 
 
 
 def test_mt_cnn_reads_the_shared_and_the_domains_vector_of_each_word(small):
-    model = multitask.MTCNN(sample_run("fdu")).eval()
+    model = multitask.MTCNN(sample_run()).eval()
     own = model.own_vectors.data.normal_().unflatten(0, (len(model.domains), -1))
     own[:, BLANK] = 0
     expected = [
@@ -161,21 +153,21 @@ def test_mt_cnn_reads_the_shared_and_the_domains_vector_of_each_word(small):
 
 
 def test_mt_dnn_ignores_the_order_of_words_and_unknown_ones(small):
-    model = multitask.MTDNN(sample_run("fdu"))
+    model = multitask.MTDNN(sample_run())
     first, second, other = model.features(Rows.from_lists([[1, 2], [2, BLANK, 1], [1]]), {})
     assert torch.equal(first, second) and not torch.equal(first, other)
 
 
 @pytest.mark.parametrize(
-    ("method", "shared"),
+    ("network", "shared"),
     [
-        (catalogue.MT_CNN, {"vectors", "own_vectors"}),  # the second has rows for each domain
-        (catalogue.MT_DNN, {"vectors", "shared"}),
-        (catalogue.ASP_MTL, {"vectors", "shared"}),
+        (multitask.MTCNN, {"vectors", "own_vectors"}),  # the second has rows for each domain
+        (multitask.MTDNN, {"vectors", "shared"}),
+        (partial(asp_mtl.AdversarialSharedPrivate, units=4), {"vectors", "shared"}),
     ],
 )
-def test_two_domains_have_only_the_shared_layers_in_common(method, shared, tiny):
-    model = method.fit(sample_run("fdu", method), None)
+def test_two_domains_have_only_the_shared_layers_in_common(network, shared, small):
+    model = network(sample_run())
 
     def used(domain):
         model.zero_grad()

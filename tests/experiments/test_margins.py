@@ -1,6 +1,7 @@
-"""The margin theory's quantities: equations 7 to 13, and 16."""
+"""The margin theory's quantities: equations 7 to 13, and 16, and Theorem 4.4."""
 
-from math import log
+import json
+from math import log, sqrt
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from experiments import margins
+from experiments import bound, margins
 from experiments.margins import (
     estimate_discrepancy,
     estimate_rademacher,
@@ -17,6 +18,7 @@ from experiments.margins import (
     margin_error,
     ramp_loss,
 )
+from mdat import train_amazon
 
 RHO = log(4)
 
@@ -62,3 +64,24 @@ def test_the_rademacher_estimate_of_linear_heads_meets_the_closed_form(monkeypat
     head.weight.data = 3 * nn.functional.normalize(torch.randn(1, 25))
     found = estimate_rademacher(head, torch.eye(25), lambda scores: scores[:, 0])
     assert 0.59 < found <= 0.6 + 1e-6
+
+
+@pytest.mark.slow
+def test_the_bound_sums_the_theorems_terms(
+    tiny, run_script, tmp_path, monkeypatch, capsys, refusal
+):
+    monkeypatch.setattr(margins, "FIT_STEPS", 2)
+    monkeypatch.setattr(bound, "estimate_rademacher", lambda *_: 0.5)
+    run_script(train_amazon, tmp_path, "--folds", 0)
+    bound.main([str(tmp_path), "--out", str(tmp_path)])
+    out = capsys.readouterr().out
+    assert "not below 1" in out and "Lambda is unknown" in out and "Only an estimate" in out
+    (run,) = json.loads((tmp_path / "bound/results.json").read_text())["runs"]
+    confidence = sqrt(log(120) / (2 * 144))  # delta is 1/60, and three folds are 144 rows
+    fitted = sum(d["margin_error"] + d["discrepancy"] for d in run["domains"].values()) / 3
+    assert run["sum"] == pytest.approx(fitted + (8 + 2 + 2) * 0.5 / log(4) + 3 * confidence)
+
+    assert "above 0" in refusal(bound.main, tmp_path, "--rho", 0)
+    (tmp_path / "fold-0-seed-0.pt").unlink()
+    for folder in (tmp_path, tmp_path / "bound", tmp_path / "absent"):
+        assert "not the --out folder of train_amazon.py" in refusal(bound.main, folder)

@@ -1,1 +1,0 @@
-"""Where the points between our figures and the paper's come from."""

@@ -1,0 +1,101 @@
+"""The tables of docs/results.md, from the committed result files."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from experiments import bound, comparison
+from experiments.baselines import STUDIES
+from experiments.comparison import Lines, Runs, change, cited_beside, reread, score
+from mdat.paper import report
+from mdat.paper.folder import Record, read
+
+BENCHMARKS = "amazon", "fdu", "msuda"
+TUNED_FOLDS = 0, 1  # Amazon's other development folds are not for tuning
+
+
+def load(folder: Path) -> Record:
+    return read(folder / "results.json", "runs")
+
+
+def study(folder: Path, name: str) -> dict[str, Runs]:
+    """By method, those of the study's that were run."""
+    return {m: load(folder / m)["runs"] for m in STUDIES[name].split() if (folder / m).exists()}
+
+
+def across(columns: Mapping[str, Mapping[str, str]]) -> Lines:
+    """Columns of named cells, as one table."""
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    return [["", *columns], *([n, *(c.get(n, "-") for c in columns.values())] for n in names)]
+
+
+def by_domain(folders: Mapping[str, Path], cited: Mapping[str, float]) -> Lines:
+    columns = {}
+    for heading, folder in folders.items():
+        rows = load(folder)["domains"] | {"average": report.average(load(folder))}
+        keys = {"source_only_accuracy": f"{heading}, source only", "accuracy": heading}
+        for key, title in (keys | {"unrepeated_accuracy": f"{heading}, unrepeated"}).items():
+            if key in rows["average"]:
+                columns[title] = {domain: report.cell(rows[domain], key) for domain in cited}
+    return across(columns | {"Cited": {domain: str(one) for domain, one in cited.items()}})
+
+
+def baselines(folder: Path, name: str) -> Lines:
+    methods = study(folder, name)
+    cited = cited_beside(load(folder / "mdat")["settings"], methods["mdat"])
+    kept = (m for m in cited if m.lower() in methods or (name == "baselines" and m != "MDAT-l1"))
+    return comparison.brief(methods, next(iter(methods)), {m: cited[m] for m in kept})
+
+
+def ledger(folder: Path) -> dict[str, str]:
+    """Each cause's change from `mdat`, with its number of runs."""
+    (_, ours), *causes = study(folder, "ledger").items()
+    for rule in ("no averaging", *comparison.RULES[2:]):
+        causes.append((rule, [reread(run, rule) for run in ours]))
+    changes = {name: f"{change(runs, ours)} ({len(runs)})" for name, runs in causes}
+    return {"mdat": f"{fmean(map(score, ours)):.2f} ({len(ours)})"} | changes
+
+
+def tuning(folder: Path, name: str, key: str) -> dict[str, str]:
+    """Each method's mean of this score, over the runs that all have: seed 0 on the tuned folds."""
+    cells = {}
+    for method, runs in study(folder, name).items():
+        runs = [run for run in runs if run["seed"] == 0 and run.get("fold", 0) in TUNED_FOLDS]
+        cells[method] = f"{fmean(run[key] for run in runs):.2f}"
+        if "unaveraged dev" in runs[0]["curves"]:
+            cells["no averaging"] = f"{fmean(reread(r, 'no averaging')[key] for r in runs):.2f}"
+    return {method: cell for method, cell in cells.items() if method != "other-folds"}
+
+
+def joint(folder: Path) -> Lines:
+    found = ((b, *method) for b in BENCHMARKS for method in study(folder / b, "joint").items())
+    return comparison.by_rule({f"{benchmark}, {name}": runs for benchmark, name, runs in found})
+
+
+def probes(folder: Path) -> Lines:
+    runs = {benchmark: study(folder / benchmark, "baselines") for benchmark in BENCHMARKS}
+    return across({b: comparison.probes(own, "alpha-0") for b, own in runs.items()})
+
+
+def tables(results: Path) -> dict[str, Callable[[], Lines]]:
+    evidence, causes = results / "evidence", results / "ledger"
+    images = {"ResNet-50": results / "office", "DINOv2": results / "office-dinov2"}
+    tuned = {b: (causes / b, "ledger", "dev_accuracy") for b in ("amazon", "fdu")}
+    tuned["proxy targets"] = results / "stand-in/msuda", "ledger", "accuracy"
+    swept = evidence / "amazon", "sensitivity", "accuracy"
+    found: dict[str, Callable] = {
+        "joint": partial(joint, causes),
+        "ledger": lambda: across({b: ledger(causes / b) for b in BENCHMARKS}),
+        "defaults": lambda: across({title: tuning(*own) for title, own in tuned.items()}),
+        "ablation": partial(baselines, evidence / "amazon", "ablation"),
+        "sensitivity": lambda: [*zip(*across({"average": tuning(*swept)}), strict=True)],
+        "probe": partial(probes, evidence),
+        "bound": lambda: bound.table(load(evidence / "bound")["runs"][0]),
+        "office": partial(by_domain, images, report.published("mdd")),
+    }
+    for b in BENCHMARKS:
+        folders = {"The script": causes / b / "mdd-clock", "`train.py`": results / f"recipe-{b}"}
+        found[b] = partial(by_domain, folders, report.published("mdat")[b])
+        found[f"baselines-{b}"] = partial(baselines, evidence / b, "baselines")
+    return found
