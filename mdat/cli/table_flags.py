@@ -12,7 +12,9 @@ from mdat.flags import Parser
 from mdat.table.columns import NO_DELIMITER, Layout, numbered
 
 TABLE_FLAGS = "text label domain verdict label_from_name unlabelled multi_label as_is sheet".split()
-TABLE_FLAGS += "no_domain no_header no_quotes single_quotes encoding delimiter".split()
+TABLE_FLAGS += (
+    "no_domain no_header no_quotes single_quotes encoding delimiter empty_is_none".split()
+)
 LISTING = "--text", "--label", "--unlabelled", "--as-is"
 
 
@@ -46,6 +48,7 @@ def add_table_flags(parser: ArgumentParser) -> None:
     add("--verdict", metavar="COLUMN", help="a column that accepts or rejects each row's label")
     several = "a row may have several labels: in a cell with this between them, or a row for each"
     add("--multi-label", nargs="?", const="", metavar="SEPARATOR", help=several)
+    add("--empty-is-none", action="store_true", help="with several, an empty label means []")
     literal = "take these as they are written, where a check would mend them or stop"
     add("--as-is", action="append", choices=["labels", "domains", "quotes"], help=literal)
     add("--label-from-name", action="store_true", help="a file's name is the label of its rows")
@@ -81,5 +84,6 @@ def layout_from(args: Namespace) -> Layout:
         quote="" if args.no_quotes else "'" if args.single_quotes else '"',
         label_from_name=args.label_from_name,
         multi_label=named.get(args.multi_label, args.multi_label),
+        empty_is_none=args.empty_is_none,
         as_is=args.as_is or (),
     )

@@ -79,7 +79,7 @@ def checked_table(given: Given, classes: Mapping[Value, str], weights: Any = Non
         for rows in (table.splits.train, table.splits.unlabelled)
     )
     domains = table.domain_of[:own].max(initial=0) + 1
-    files, lines, at_random = zip(*given.places, strict=True) if given.places else ((), (), ())
+    files, lines, picked = zip(*given.places, strict=True) if given.places else ((), (), ())
     return replace(
         table,
         labels=labels,
@@ -96,7 +96,7 @@ def checked_table(given: Given, classes: Mapping[Value, str], weights: Any = Non
         findings=given.findings,
         file_of=files,
         line_of=lines,
-        at_random=np.array(at_random) if any(at_random) else None,
+        at_random=np.array([how == "at random" for how in picked]) if any(picked) else None,
     )
 
 
@@ -152,6 +152,9 @@ def _read_labels(given: Given, known: list[Value]) -> None:
     given.labels = _respelled(given, "label", [*map(read, given.labels)], known)
     if "multi_label" in lists:
         _join_rows(given)
+        if None in given.labels and [] not in given.labels:
+            none = "if no label applies to them", "--empty-is-none", "[] as their labels"
+            given.say(f"{given.labels.count(None)} rows with an empty label are unlabelled", none)
     elif list in (kinds := [*map(type, given.labels)]):
         fact = f"{given.place(kinds.index(list))} has several labels, and no training row has"
         raise Ambiguous(fact, ("to train for several", "--multi-label", ""))

@@ -45,6 +45,7 @@ class Layout:
     quote: str = '"'  # "" makes every quote an ordinary character
     label_from_name: bool = False  # a file's name is the label of all its rows
     multi_label: str | None = None  # what joins several labels in a cell; "" to work it out
+    empty_is_none: bool = False  # with several labels, an empty cell says that none applies
     as_is: Sequence[str] = ()  # "labels", "domains", "quotes": take these as they are written
 
 

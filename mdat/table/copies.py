@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,8 @@ def row_hashes(table: Table, rows: np.ndarray) -> np.ndarray:
     hashes, labels = [], table.all_labels
     for row, domain in zip(rows, table.domain_names(rows), strict=True):
         text, label = table.texts[row], labels[table.label_of[row]]
+        if table.label_sets is not None:
+            label = "\1".join(sorted(map(canonical, compress(labels, table.label_sets[row]))))
         whole = f"{canonical(domain)}\0{canonical(label)}\0{text}"
         hashes.append((text_hash(text), text_hash(whole)))
     return np.array(hashes, np.uint64).reshape(-1, 2)

@@ -46,7 +46,7 @@ class Given:
     labels: list[Any] = field(default_factory=list)  # at first, as `as_label` gives them
     domains: list[Any] = field(default_factory=list)
     tested: list[bool] = field(default_factory=list)
-    places: list[tuple[str, int, bool]] = field(default_factory=list)  # file, line, drawn at random
+    places: list[tuple] = field(default_factory=list)  # file, line, and how `--next` picked it
     tops: list[int] = field(default_factory=list)  # the rows that come right under a header
     guessed: set[str] = field(default_factory=set)  # the domains that are named after a file
     columns: dict[str, str] = field(default_factory=dict)  # for the model to remember

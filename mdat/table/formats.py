@@ -82,7 +82,7 @@ def text_rows(source: Source, lines: Lines) -> Cells:
     start = "".join(line[:1000] for line in filled[:3]).lstrip()
     if layout.delimiter == NO_DELIMITER or not (filled or lines.path):
         return _lines(source, lines, fasttext=False)
-    if re.match(r'\[\s*\{|\{\s*["}]', start) or (".json" in ending and start[:1] in ("[", "{")):
+    if re.match(r'\[\s*\{|\{\s*["}]', start) or (filled and "json" in ending):
         source.is_json = True
         return _json_rows(source, lines, filled)
     hint = re.match(r'"?sep=(.)"?\s*$', "".join(head[:1]))  # Excel's
@@ -176,7 +176,7 @@ def _rows_in(value: Any, source: Source) -> list:
     """A list as it is; one of pandas's layouts; or the one list of texts' objects under a key."""
 
     def has_text(keys: Iterable[str]) -> bool:
-        return bool(find_shape({",": [(1, [*keys] or [""])]}, source.layout).roles)
+        return bool(find_shape({",": [(1, [*map(str, keys), ""])]}, source.layout).roles)
 
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]

@@ -123,7 +123,7 @@ def _add(
             given.labels.append(label)
             given.domains.append(named)
             given.tested.append(tested or bool(part and part[1]))
-            given.places.append((*file.place(line, cells), cells.get("picked") == "at random"))
+            given.places.append((*file.place(line, cells), cells.get("picked")))
             if len(text) > MAX_CHARACTERS:
                 limit = f"the limit of {MAX_CHARACTERS:,} characters a text"
                 raise UserError(f"{given.place(-1)}: longer than {limit}; shorten or split it")

@@ -160,6 +160,7 @@ class TableFile(Source):
             labels, *more = (self._read(name, lines, cells, as_label) for name in names)
             if more:
                 labels = [ticked(names, row) for row in zip(labels, *more, strict=True)]
+            labels = [() if self.layout.empty_is_none and v is None else v for v in labels]
         verdict = self.roles.get("verdict", "answer")  # as Prodigy names it
         if "verdict" in self.roles or (verdict in self.columns and verdict not in names):
             for n, row in enumerate(cells):

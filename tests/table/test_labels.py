@@ -195,6 +195,7 @@ def test_other_forms_of_several_labels(table):
     assert names_of(table(json.dumps([{"text": "t", "labels": row} for row in lists]))) == SEVERAL
     columns = "text,billing,on time\na,1,0\nb,0,TRUE\nc,1.0,1\nd,0,0\ne,,\n"
     assert names_of(table(columns, flags="--label billing 'on time'")) == SEVERAL
+    assert names_of(table("text,label\nx,a|b\ny,\nz,a\nw,b", flags="--empty-is-none"))[1] == set()
     assert names_of(table("__label__a x\n__label__a y __label__b\n")) == [{"a"}, {"a", "b"}]
     with pytest.raises(UserError, match="0 and 1, and not 'often'"):
         table(columns + "f,often,0", flags="--label billing 'on time'")
