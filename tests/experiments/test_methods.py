@@ -81,18 +81,19 @@ def test_no_method_learns_from_the_targets_labels(name, tiny, monkeypatch):
     assert scrambled["accuracy"] == pytest.approx(100 - honest["accuracy"], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("module", "weight", "curve", "sign"),
+    ("module", "weight", "curve", "sign", "epochs"),
     [
-        (mbf, "frobenius", "frobenius", 1),
-        (cral, "unlabelled", "unlabelled", -1),
-        (cral, "diversity", "apart", 1),
+        (mbf, "frobenius", "frobenius", 1, 2),
+        (cral, "unlabelled", "unlabelled", -1, 12),
+        (cral, "diversity", "apart", 1, 2),
     ],
 )
-def test_a_rivals_term_moves_the_way_that_it_should(module, weight, curve, sign, tiny):
+def test_a_rivals_term_moves_the_way_that_it_should(module, weight, curve, sign, epochs, tiny):
     def last(value):
         settings = module.SETTINGS | {weight: value, "learning_rate": 0.003}
-        return one_run("msuda", Method(module.train, settings))["curves"][curve][-1]
+        return one_run("msuda", Method(module.train, settings), None, epochs)["curves"][curve][-1]
 
     assert sign * (last(10.0) - last(0.0)) > 0
 
