@@ -16,8 +16,6 @@ PICKED, REASONS = "picked", ("at random", "for doubt")
 
 def write_next(model: Model, folder: Path, request: Request, layout: Layout, count: int) -> None:
     """With all their columns, their domain, how each was picked, and room for the label."""
-    if request.out and request.out.exists():
-        raise UserError(f"--out {request.out} exists, and may hold labels; name another file")
     with open_for_model(model, request, layout, new_domain=not usual_domain(model)) as table:
         rows = [*table]
     domains = [usual_domain(model) if row.domain is None else row.domain for row in rows]

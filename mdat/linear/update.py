@@ -29,7 +29,7 @@ from mdat.table.names import UNLABELLED, Value, key_among
 from mdat.table.table import Table
 
 ALL = 2**62
-FEWEST = 20  # labelled rows that give a new domain experts of its own
+FEWEST, A_CLASS = 20, 3  # labelled rows that give a new domain experts of its own
 FOUND = 2 / 3  # of a new class's rows: at least that share of what training again could find
 
 
@@ -101,9 +101,8 @@ class Updater:
         self.before = [0, *(n + 1 if n < len(known) else model.never_seen_slot for n in order)]
 
         targets, slots = model.decision.targets(table, self.rows), np.argsort(order)[given] + 1
-        counts = np.bincount(slots) * (not model.decision.several)
-        many = [n for n in np.flatnonzero(counts >= FEWEST) if n > len(model.domains)]
-        self.anew = [n for n in many if np.ptp(targets[slots == n])]  # these get their own experts
+        first = [n for n in set(slots) if n > len(model.domains) and not model.decision.several]
+        self.anew = [n for n in first if _suffice(targets[slots == n])]  # for their own experts
 
         # A new class's name is one more row, in each of the other domains that have the class.
         truth = indicator(targets, len(table.labels))[:, : len(table.labels)]
@@ -171,6 +170,10 @@ class Updater:
         slots = [slot if slot <= known else 0 for slot in self.before]
         memory = self.old.memory.joined(memory, slots, row_hashes(self.table, self.rows))
         return replace(new, backend=replace(new.backend, memory=memory))
+
+
+def _suffice(labels: np.ndarray) -> bool:
+    return len(labels) >= FEWEST and 1 < len(set(labels)) <= len(labels) / A_CLASS
 
 
 def _aligned(model: Model, table: Table, new_classes: Mapping[Any, str]) -> Table:

@@ -31,7 +31,8 @@ def reviews(domain, count):
     return [(text, NAMES[label], domain) for text, label in zip(texts, labels, strict=True)][:count]
 
 
-OLD, CARS = reviews("phones", 150) + reviews("batteries", 150), reviews("cars", 300)
+OLD = reviews("phones", 150) + reviews("batteries", 150)
+CARS = [row for row in reviews("cars", 330) if row[0] not in {text for text, _, _ in OLD}]
 TRUTH = {text: label for text, label, _ in CARS}
 
 
@@ -109,7 +110,7 @@ def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     run("predict.py model some.csv --next 5 --out to_label.csv")
     assert [(row["text"], row["label"]) for row in read("to_label.csv")] == [("awful", "")]
     again = "model cars.csv --next 5 --out to_label.csv".split()
-    assert "may hold labels" in refusal(predict.main, *again)
+    assert "exists" in refusal(predict.main, *again)
     assert "label" in refusal(train.main, "to_label.csv", "--from", "model")
     assert "only for your own files" in refusal(train.main, "--sample", "--as-domain", "x")
 

@@ -61,7 +61,7 @@ def test_class_shares_are_estimated_where_the_labelled_domains_differ_in_them():
     rows = table({"a": [6, 1], "b": [1, 6], "c": [5, 1], "d": [1, 5]}, 400, sure=0.5)
     new = partial(table, {"new": [1, 6]}, 1000, sure=0.5)
     adapted = fit(*joined(rows, unlabelled(new(1))), recipe=WORDS)
-    assert chosen(adapted) == ESTIMATED_SHARES
+    assert ESTIMATED_SHARES in chosen(adapted)
     assert accuracy(adapted, new(2)) > accuracy(fit(*rows, recipe=WORDS), new(2)) + 3
 
 
@@ -84,11 +84,15 @@ def test_a_domain_unlike_the_hidden_ones_gets_no_figure_and_one_like_them_does()
     assert alike.low < accuracy(model, table({"alike": [1, 1]}, 500, 2)) <= alike.high
 
 
+# Texts that differ only in a number would count as copies, so these spell theirs in letters.
+LETTERS, DIGITS = (str.maketrans(*["0123456789", "ghijklmnoq"][::way]) for way in (1, -1))
+
+
 class Shifted:
     """An encoder whose one telling feature has another zero in each domain."""
 
     def encode(self, texts):
-        return np.array([[float(text.split()[1]), 1] for text in texts], "f")
+        return np.array([[float.fromhex(text.translate(DIGITS)), 1] for text in texts], "f")
 
     encode_cached = encode
 
@@ -97,7 +101,11 @@ def test_vectors_are_centred_where_that_helped_the_hidden_domains():
     def rows(domain, zero, seed):
         labels = np.arange(120) % 2
         values = zero + labels + np.random.RandomState(seed).normal(0, 0.2, 120)
-        return [[f"at {value:.6f}" for value in values], labels.tolist(), [domain] * 120]
+        return [
+            [value.hex().translate(LETTERS) for value in values],
+            labels.tolist(),
+            [domain] * 120,
+        ]
 
     known = joined(*(rows(name, zero, 0) for name, zero in zip("abc", (0, 0.45, 0.9), strict=True)))
     model = fit(*joined(known, unlabelled(rows("n", 5, 1))), recipe=WORDS, encoder=Shifted())
