@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from mdat.model.decision import right
-from mdat.report.measures import Estimate, confidence_bins, mentions, wilson
+from mdat.report.scores import Estimate, confidence_bins, mentions, wilson
 from mdat.table.table import Table
 
 THRESHOLDS = 0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
-POINTS = 200  # of a curve, at most
 
 
 def lines(**columns: object) -> np.recarray:
@@ -80,11 +79,3 @@ class Answers:
 
     def _accuracy(self, rows: np.ndarray) -> tuple[Estimate, int]:
         return wilson(self.right[rows].mean(), rows.sum()), rows.sum()
-
-    def coverage(self) -> np.recarray:
-        """In percent: the rows answered, the surest first and from 5%, and those of them right."""
-        order = np.argsort(-self.confidence, kind="stable")
-        ends = 1 + np.flatnonzero(np.diff(self.confidence[order], append=-1))  # ties go together
-        ends = np.unique(ends[np.searchsorted(ends, np.linspace(0.05, 1, POINTS) * len(order))])
-        hits = self.right[order].cumsum()[ends - 1]
-        return lines(answered=100 * ends / len(order), right=100 * hits / ends)

@@ -12,7 +12,6 @@ NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
 COST = 0.5
 EVEN = 1.05  # largest class over smallest; up to this, balancing them is not fitted again
 MAX_WEIGHTS = 50_000_000  # for each kind of n-gram; beyond it, only the commonest are used
-STRENGTHS = 1, 10, 100  # of `best_regression`: scikit-learn's C
 
 
 def peer_predictions(
@@ -77,17 +76,6 @@ def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
 
     with quietly():  # with several labels a row, each is one against the rest
         return answer(labels) if labels.ndim == 1 else np.stack([*map(answer, labels.T)], -1)
-
-
-def best_regression(
-    x_train: Any, y_train: np.ndarray, x_dev: Any, y_dev: np.ndarray, strengths: Sequence[float]
-) -> Any:
-    """The fit with the best development accuracy; the inputs are dense or sparse matrices."""
-    from sklearn.linear_model import LogisticRegression
-
-    with quietly():
-        fitted = [LogisticRegression(C=c, max_iter=200).fit(x_train, y_train) for c in strengths]
-    return max(fitted, key=lambda model: np.mean(model.predict(x_dev) == y_dev))
 
 
 @contextmanager

@@ -13,11 +13,11 @@ from mdat.report.answers import Answers
 from mdat.report.flips import find_flips
 from mdat.report.page import Page
 from mdat.report.scores import measure
-from mdat.table.names import Value, canonical, key_among
+from mdat.table.names import NO_DOMAIN, Value, canonical, key_among
+from mdat.table.rows import Row
 from mdat.table.table import Table
 
 MOST = 2000  # labels, or domains: twice what a model can have
-NO_DOMAIN = "no domain"
 
 
 class Batch:
@@ -28,12 +28,12 @@ class Batch:
         self._key, self._rows = key_among(model.labels), list[tuple]()
         self._labels = {self._key(label): label for label in model.labels}  # and any others met
 
-    def add(self, row: Any, domain: Value | None, guess: Any, confidence: float) -> None:
-        """`row` is a `labelling.Row`."""
-        self._rows.append((row.text, row.line, self._spelt(row.label), domain, guess, confidence))
+    def add(self, row: Row, domain: Value | None, guess: Any, confidence: float) -> None:
+        label = row.label if isinstance(row.label, list) == self.model.decision.several else None
+        self._rows.append((row.text, row.line, self._spelt(label), domain, guess, confidence))
 
     def _spelt(self, label: Any) -> Any:
-        if isinstance(label, list | tuple):
+        if isinstance(label, list):
             return [*map(self._spelt, label)]
         return None if label is None else self._labels.setdefault(self._key(label), label)
 

@@ -13,7 +13,7 @@ from typing import Any
 from mdat.align import printable
 from mdat.errors import UserError
 from mdat.linear.expectation import NEVER_SEEN, TO_LABEL
-from mdat.report import measures, scores
+from mdat.report import scores
 from mdat.storage import atomic_write
 
 REPORT = "report.html"
@@ -86,7 +86,7 @@ def _counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def _floor(values: Iterable[float], *more: float) -> int:
-    """Where an axis that ends at 100 starts, so that its fifths are round numbers."""
+    """Where an axis that ends at 100 starts."""
     lowest = min((value for value in (*values, *more) if value >= 0), default=0)
     return next(start for start in (95, 90, 80, 75, 50, 25, 0) if start <= lowest)
 
@@ -99,5 +99,5 @@ def _template() -> Any:
     found.trim_blocks, found.lstrip_blocks, found.undefined = True, True, StrictUndefined
     found.filters.update(percent=_percent, points=lambda value: _percent(value, "{:+.1f}"))
     found.filters.update(counted=_counted, thousands="{:,}".format, floor=_floor, shell=shlex.quote)
-    found.globals.update(scores=scores, measures=measures, NEVER_SEEN=NEVER_SEEN, TO_LABEL=TO_LABEL)
+    found.globals.update(scores=scores, NEVER_SEEN=NEVER_SEEN, TO_LABEL=TO_LABEL)
     return found.get_template("page.html")

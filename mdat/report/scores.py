@@ -1,22 +1,30 @@
 """A model's scores beside its baselines': as results.json holds them, and as they are printed."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdat.align import align
 from mdat.model.decision import right
-from mdat.report import measures
-from mdat.report.measures import SCORES, distinct_rows, scorer, widened
 
+SCORES = "accuracy", "macro_f1", "micro_f1"  # with one label a row, the last is the first
+Z = 1.96  # of a 95% interval
+DRAWS = 500  # of the bootstrap, and of the permutation test
+BINS = 10  # of confidence, of equal width
 FEW_ROWS = 50
 ONE_LABEL = {"accuracy": "accuracy", "macro_f1": "macro-F1"}  # each score's name for people
 SEVERAL = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "exact match"}
 BASELINE = {score: f"baseline_{score}" for score in SCORES} | {"accuracy": "baseline"}
 
 
-class Lead(measures.Estimate):
+class Estimate(NamedTuple):
+    value: float  # in percent
+    low: float  # the ends of its 95% interval
+    high: float
+
+
+class Lead(Estimate):
     """One model's score less another's, in points."""
 
     @property
@@ -31,17 +39,87 @@ class Lead(measures.Estimate):
         return f"{said}." if self.clear else f"{said}, which is no clear difference."
 
 
+def widened(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """With a column for each label that only the scored rows have."""
+    if guess.ndim == 1:
+        return guess
+    return np.pad(guess, [(0, 0), (0, truth.shape[1] - guess.shape[1])])
+
+
+def mentions(truth: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each label that a row has or is given: the row, the label, has it, is given it."""
+    if truth.ndim > 1:
+        rows, labels = np.nonzero(truth | (guess := widened(guess, truth)))
+        return rows, labels, truth[rows, labels], guess[rows, labels]
+    wrong = np.flatnonzero(truth != guess)
+    rows, labels = np.append(np.arange(len(truth)), wrong), np.append(truth, guess[wrong])
+    return rows, labels, truth[rows] == labels, guess[rows] == labels
+
+
+def scorer(truth: np.ndarray, guess: np.ndarray, domain: np.ndarray) -> Callable:
+    """A function from the rows' weights to (SCORES, domains that have rows), in percent."""
+    rows, labels, has, given = mentions(truth, guess)
+    labels, domain = (np.unique(column, return_inverse=True)[1] for column in (labels, domain))
+    width, count = labels.max(initial=0) + 1, domain.max() + 1
+    cells, cell = np.unique(domain[rows] * width + labels, return_inverse=True)  # label in domain
+    owner, own = cells // width, np.bincount(cell, has) > 0  # macro-F1 is of a domain's own labels
+    exact = np.bincount(rows, has != given, len(truth)) == 0
+
+    def score(weights: np.ndarray) -> np.ndarray:
+        def ratio(group: np.ndarray, part: np.ndarray, whole: np.ndarray, empty: object) -> object:
+            part, whole = np.bincount(group, part, count), np.bincount(group, whole, count)
+            return np.divide(part, whole, out=np.ones(count) * empty, where=whole > 0)
+
+        hits = 2 * np.bincount(cell, weights[rows] * (has & given))
+        tries = np.bincount(cell, weights[rows] * (1 + (has & given)))
+        micro = ratio(owner, hits, tries, 1)
+        macro = ratio(owner[own], hits[own] / tries[own], own[own], micro)
+        return 100 * np.array([ratio(domain, weights * exact, weights, 1), macro, micro])
+
+    return score
+
+
+def distinct_rows(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The columns with each distinct row once, and how many rows each of those stands for."""
+    keys = np.column_stack([np.packbits(c, 1) if c.ndim > 1 else c for c in columns])
+    _, firsts, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
+    return [column[firsts] for column in columns], counts
+
+
+def wilson(share: float, rows: float) -> Estimate:
+    """Wilson's interval, which stays honest with few rows, and when all of them are right."""
+    pull = Z * Z / rows
+    centre = (share + pull / 2) / (1 + pull)
+    reach = Z * (share * (1 - share) / rows + pull / rows / 4) ** 0.5 / (1 + pull)
+    return Estimate(100 * share, 100 * max(centre - reach, 0), 100 * min(centre + reach, 1))
+
+
+def intervals(truth: np.ndarray, guess: np.ndarray, domain: np.ndarray) -> dict[str, Estimate]:
+    """Each score's mean over the domains.
+
+    F1 has the Bayesian bootstrap: rows get random weights, so no draw loses a rare class. The draws
+    are centred on the measured value, which a rare class would leave outside its own interval.
+    """
+    (kinds, counts), random = distinct_rows(truth, guess, domain), np.random.RandomState(0)
+    score = scorer(*kinds)
+    values, draws = score(counts).mean(1), [score(random.gamma(counts)) for _ in range(DRAWS)]
+    low, middle, high = np.percentile(np.mean(draws, 2), [2.5, 50, 97.5], axis=0)
+    ends = np.clip([values + low - middle, values + high - middle], 0, 100)
+    weights = 1 / np.bincount(domain)[domain]  # uneven domains count as fewer rows, by Kish's rule
+    accuracy = wilson(values[0] / 100, weights.sum() ** 2 / (weights @ weights))
+    return dict(zip(SCORES, map(Estimate, values, *ends), strict=True)) | {"accuracy": accuracy}
+
+
 def accuracy(truth: np.ndarray, guess: np.ndarray) -> float:
     return 100 * float(np.mean(right(truth, guess)))
 
 
 def macro_f1(truth: np.ndarray, guess: np.ndarray) -> float:
-    """In percent, over the classes in `truth`: a domain is scored on its own classes."""
     return averages(truth, guess, np.zeros(len(truth), int))["macro_f1"]
 
 
 def averages(truth: np.ndarray, guess: np.ndarray, domains: np.ndarray) -> dict[str, float]:
-    """Each score's mean over the domains."""
+    """Each score's mean over the domains. Macro-F1 is over a domain's own classes."""
     return _named(scorer(truth, guess, domains)(np.ones(len(truth))).mean(1), truth)
 
 
@@ -67,7 +145,7 @@ def paired_lead(
         return (score(np.append(kept, swapped)) - score(np.append(swapped, kept))).mean(1)
 
     random, values = np.random.RandomState(0), lead(0 * counts)
-    by_chance = [lead(random.binomial(counts, 0.5)) for _ in range(measures.DRAWS)]
+    by_chance = [lead(random.binomial(counts, 0.5)) for _ in range(DRAWS)]
     reach = np.percentile(np.abs(by_chance), 95, axis=0, method="higher")
     leads = np.clip([values, values - reach, values + reach], -100, 100).round(4).tolist()
     return dict(zip(SCORES[: truth.ndim + 1], map(Lead, *leads), strict=False))
@@ -79,9 +157,18 @@ def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
     With several labels a row, it is that of all probabilities from 0.1: the rest are easy noes.
     """
     if truth.ndim == 1:
-        return measures.miscalibration(probabilities.max(1), probabilities.argmax(1) == truth)
+        return miscalibration(probabilities.max(1), probabilities.argmax(1) == truth)
     likely = probabilities >= 0.1
-    return measures.miscalibration(probabilities[likely], truth[:, : likely.shape[1]][likely])
+    return miscalibration(probabilities[likely], truth[:, : likely.shape[1]][likely])
+
+
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    return np.minimum(confidence * BINS, BINS - 1).astype(int)
+
+
+def miscalibration(confidence: np.ndarray, right: np.ndarray) -> float:
+    gaps = np.bincount(confidence_bins(confidence), confidence - right)
+    return round(float(100 * np.abs(gaps).sum() / max(len(right), 1)), 4)
 
 
 def against_commonest(known: np.ndarray, truth: np.ndarray, guess: np.ndarray) -> str | None:

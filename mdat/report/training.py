@@ -1,26 +1,24 @@
 """The report on a training or an update."""
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mdat.model.evaluation import Evaluation
 from mdat.model.model import DomainGains
 from mdat.report import baseline
 from mdat.report.answers import Answers, lines
 from mdat.report.flips import find_flips, telling
-from mdat.report.measures import Z, wilson
 from mdat.report.page import Page
+from mdat.report.scores import Z, wilson
 from mdat.table.copies import merge_copies
-
-if TYPE_CHECKING:
-    from mdat.model.evaluation import Evaluation
 
 MORE = 100  # labels that the advice is about
 NEAR = 0.9  # of the greatest need; a need above this ties with it, however many rows there are
 
 
-def training_page(run: "Evaluation", folder: str | PurePath = "model") -> Page:
+def training_page(run: Evaluation, folder: str | PurePath = "model") -> Page:
     """`folder` is the model's, for the commands that the page suggests."""
     table, decision, folder = run.table, run.model.decision, PurePath(folder)
     everywhere = run.split != "dev" and not table.given_test  # the saved model has all the rows

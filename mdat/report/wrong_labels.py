@@ -1,15 +1,13 @@
 """The rows whose labels look wrong to models that never saw them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mdat.model.decision import Decision, right
+from mdat.model.evaluation import Evaluation
+from mdat.table.cells import Labels
 from mdat.table.output import write_rows
-
-if TYPE_CHECKING:
-    from mdat.model.evaluation import Evaluation
 
 COLUMNS = "file", "line", "text", "label", "suggestion", "confidence", "domain"
 
@@ -33,7 +31,7 @@ def rank_suspects(
     return places, own[places]
 
 
-def write_suspects(path: Path, run: "Evaluation") -> list[str]:
+def write_suspects(path: Path, run: Evaluation) -> list[str]:
     """Returns what to tell the user."""
     table, decision = run.table, run.model.decision
     assert run.opinions
@@ -42,13 +40,10 @@ def write_suspects(path: Path, run: "Evaluation") -> list[str]:
     places, own = rank_suspects(truth, probabilities, decision)
     listed, guess = rows[places], decision.decide(probabilities[places])
     names = [decision.names(each, table.all_labels) for each in (truth[places], guess)]
-    each = zip(
-        listed,
-        *names,
-        (1 - own.astype(float)).round(6).tolist(),
-        table.domain_names(listed),
-        strict=True,
-    )
+    if decision.several:
+        names = [[*map(Labels, each)] for each in names]
+    doubts = (1 - own.astype(float)).round(6).tolist()
+    each = zip(listed, *names, doubts, table.domain_names(listed), strict=True)
     cells = ((*table.place(row), table.as_written(row), *rest) for row, *rest in each)
     notes = write_rows(path, columns, (dict(zip(columns, row, strict=False)) for row in cells))
     done = f"Wrote {len(places)} suspects of {len(rows)} labelled rows to {path}, worst first."

@@ -17,8 +17,10 @@ import train
 from mdat.paper import generated
 from mdat.report.page import Page as Report
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 SECTIONS = "scores unlabelled flips domains classes confusions confidence mistakes".split()
+LETTERS = str.maketrans("0123456789.", "abcdefghij ")  # texts that differ in a number are copies
 MARKED = "<i x='1'>&amp;\"</td>"
 
 
@@ -112,7 +114,7 @@ def test_a_file_with_no_labels_is_set_beside_the_training_rows(tmp_path):
 
 def test_a_domain_gains_what_only_the_others_can_teach_it(tmp_path):
     codes = random.Random(0).sample(range(10**7, 10**8), 60)
-    words = [(str(codes[2 * n]), str(codes[2 * n + 1])) for n in range(30)]
+    words = [[str(code).translate(LETTERS) for code in codes[2 * n :][:2]] for n in range(30)]
     rows = [(f"{words[n // 2 % 30][n % 2]} b{n}", "yn"[n % 2], "large") for n in range(600)]
     rows += [(f"{words[n // 2][n % 2]} here", "yn"[n % 2], "small") for n in range(60)]
     rows += [(f"{('tea', 'rum')[n % 2]} c{n}", "tr"[n % 2], "apart") for n in range(60)]
@@ -146,22 +148,23 @@ def test_a_report_is_never_stale_never_costs_the_model_and_replaces_only_its_own
     assert report.read_text() == "mine" and "is not mdat's" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_cross_validation_scores_every_row_once_and_leaks_no_copy(tmp_path):
     rng = random.Random(0)
-    rows = [(str(rng.random()), rng.choice("yn"), rng.choice("ab")) for _ in range(60)]
+    rows = [
+        (str(rng.random()).translate(LETTERS), rng.choice("yn"), rng.choice("ab"))
+        for _ in range(200)
+    ]
     copies = [(f" {text}", label, domain) for text, label, domain in rows]
     table = save(tmp_path / "t.csv", [*rows, *copies, (rows[0][0], "", "a"), ("lone", "y", "c")])
     run(train.main, table, "--out", tmp_path / "m", "--cross-validate", 3)
     results = json.loads((tmp_path / "m/results.json").read_text())
-    assert results["split"] == "cross-validated" and results["runs"][0]["labelled_rows"] == 121
+    assert results["split"] == "cross-validated" and results["runs"][0]["labelled_rows"] == 401
     found = results["all_rows"]  # the labels are random, so a leak alone could score well
-    assert found["rows"] == 61 and max(found["accuracy"], found["baseline"]) < 70
+    assert found["rows"] == 201 and max(found["accuracy"], found["baseline"]) < 70
     assert "one of 3 models" in Page(tmp_path / "m/report.html").text
 
 
 @pytest.mark.parametrize("flags", [[], ["--cross-validate", 3], ["--test", "test.csv"]])
-@pytest.mark.slow
 def test_any_labelled_row_can_be_a_suspect(tmp_path, monkeypatch, flags):
     monkeypatch.chdir(tmp_path)
     rows = [*plain(200), *plain(200, "b", ("bad", "good")), ("good", "", "a")]
@@ -203,7 +206,6 @@ def test_bad_flags_are_refused_before_training(tmp_path, monkeypatch, refusal, f
     assert Path("t.csv").read_bytes() == before and not Path("m/model.json").exists()
 
 
-@pytest.mark.slow
 def test_predict_reports_on_the_labelled_rows_with_numpy_alone(marked, tmp_path, refusal):
     rows = [("great", f"POSITIVE {MARKED}", "new"), ("awful", "other", "new"), ("poor", "", "new")]
     flags = [marked[0], save(tmp_path / "t.csv", rows), "--report", tmp_path / "r.html"]

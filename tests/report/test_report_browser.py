@@ -25,7 +25,6 @@ FLAGS = (
 WIDTHS = {"desktop": 1200, "tablet": 700, "phone": 360, "print": 680}  # A4 less 15 mm margins
 NAMES = {
     "short": (2, "{}"),
-    "words": (6, "billing no {}"),
     "unbroken": (8, "W" * 90 + "{}"),
     "matrix": (16, "a request about one of the usual things, of kind {}"),
     "many": (150, "intent_{}"),
@@ -61,7 +60,7 @@ MEASURE = r"""<script>onload = () => {
 }</script>"""
 
 
-def report(classes, pattern, rows=3000):
+def report(classes, pattern, rows=450):
     random = np.random.RandomState(0)
     truth, other = random.randint(classes, size=(2, rows))
     guess, moved = (

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from mdat.model.decision import Decision
-from mdat.report import baseline, measures, scores
+from mdat.report import baseline, scores
 from mdat.report.wrong_labels import rank_suspects
 
 
@@ -84,8 +84,8 @@ def test_a_lead_is_the_difference_of_the_means_over_domains(several):
 def test_wilsons_interval_is_scipys_and_the_bootstrap_agrees_with_it():
     for right in (0, 7, 20):
         bounds = 100 * np.array(stats.binomtest(right, 20).proportion_ci(method="wilson"))
-        assert measures.wilson(right / 20, 20)[1:] == pytest.approx(bounds, abs=0.01)
-    found = measures.intervals(*noisy(0, False, rows=400))
+        assert scores.wilson(right / 20, 20)[1:] == pytest.approx(bounds, abs=0.01)
+    found = scores.intervals(*noisy(0, False, rows=400))
     assert found["micro_f1"] == pytest.approx(found["accuracy"], abs=1)
 
 
@@ -133,6 +133,6 @@ def test_suspects_go_by_how_unlikely_the_label_is():
 
 @pytest.mark.slow
 def test_importing_the_report_brings_no_heavy_library():
-    code = "import sys, mdat.report.training, mdat.report.batch, mdat.report.wrong_labels"
+    code = "import sys, mdat.report.baseline, mdat.report.batch, mdat.report.scores"
     code += "; assert not {'jinja2', 'sklearn', 'scipy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
