@@ -24,6 +24,7 @@ from mdat.table.splits import Splits
 from mdat.table.table import Table
 
 FLAGGED = {"metric", "self_training", "tuning"}  # the settings that a flag can change
+UNUSED = "bayes fitting blending adapting hiding updating".split()  # which a folder may name
 
 
 def run_benchmark(learner: Learner, args: Namespace, device: Any) -> None:
@@ -44,7 +45,7 @@ def run_benchmark(learner: Learner, args: Namespace, device: Any) -> None:
     settings = {"experiment": f"train {name}", **learner.settings, "sample": args.sample}
     settings |= {"dev_only": args.dev_only, "data_hash": digest[:16]}
     settings["encoder"] = encoder and encoder.fingerprint()
-    folder = Folder(out, settings, domains, free=[*learner.settings.keys() - FLAGGED])
+    folder = Folder(out, settings, domains, free=[*learner.settings.keys() - FLAGGED, *UNUSED])
 
     for trial in unfinished(folder.trials(cases, range(args.seed, args.seed + args.trials))):
         table = counts_table(trial.case, domains) if trial.case else table

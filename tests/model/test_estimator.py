@@ -3,6 +3,7 @@
 import csv
 import json
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -97,7 +98,8 @@ def test_every_kind_of_gap_is_an_unlabelled_row(frames):
 def test_weights_decide_between_rows_that_disagree(model):
     texts, labels = [*TEXTS, *["so so"] * 2], [*LABELS, "good", "bad"]
     for last, label in (([9, 1], "good"), ([1, 9], "bad")):
-        fitted = mdat.Classifier().fit(texts, labels, sample_weight=[1] * len(TEXTS) + last)
+        fitted = mdat.Classifier(as_is="labels")
+        fitted.fit(texts, labels, sample_weight=[1] * len(TEXTS) + last)
         assert fitted.predict(["so so"]).tolist() == [label]
     more = ["so so", *TEXTS, " "], ["odd", *LABELS, "blank"]
     extra = {"domains": ["x", *DOMAINS, None], "sample_weight": [0] + [1] * (len(TEXTS) + 1)}
@@ -113,7 +115,6 @@ def test_weights_decide_between_rows_that_disagree(model):
         ({"text": ["a"]}, ["a"], {}, "X is a dict"),
         (["a", "b"], ["a"], {}, "2 texts, but 1 labels"),
         (["a", "b"], ["a", "a"], {}, "two classes"),
-        (["a", "b"], ["a", "b"], {"domains": ["x", None]}, "row 1 has no domain"),
         (["a", "b"], ["a", "b"], {"sample_weight": [1, -1]}, "not negative"),
         ([], [], {}, "no rows"),
     ],
@@ -276,3 +277,10 @@ def test_an_update_has_its_before_and_after_and_remembers_what_was_measured(mode
     assert b"came today" not in pickle.dumps(new)
     with pytest.raises(ValueError, match="2 domains"):
         model.updated(texts, labels)
+
+
+def test_rows_with_no_domain_train_and_answer_for_rows_that_name_none():
+    domains = [None if domain == "batteries" else domain for domain in DOMAINS]
+    model = mdat.Classifier().fit(TEXTS, LABELS, domains=domains)
+    with warnings.catch_warnings(action="error"):
+        assert model.predict(["it runs fast"] * 2, [None, "phones"]).tolist() == ["bad", "good"]

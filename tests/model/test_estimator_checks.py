@@ -1,6 +1,4 @@
-"""A Python caller gets the command's warnings, and scikit-learn's tools get what they expect."""
-
-import warnings
+"""A Python caller gets the command's checks, and scikit-learn's tools get what they expect."""
 
 import numpy as np
 import pytest
@@ -16,19 +14,16 @@ TEXTS, LABELS, _ = table({"a": [1, 1]}, 48, sure=1)
 
 
 def test_a_second_column_of_text_is_not_taken_for_domains_in_silence():
-    with pytest.warns(UserWarning) as found:
+    with pytest.raises(ValueError, match=r"48 different domains in 48 rows.*as_is='domains'"):
         mdat.Classifier().fit(np.column_stack([TEXTS, TEXTS[::-1]]), LABELS)
-    assert "48 different domains in 48 rows" in str(found[0].message)
 
 
 @pytest.mark.parametrize("mark", [-1, "nan"])
-def test_a_mark_for_no_label_is_warned_of_until_it_is_declared(mark):
+def test_a_mark_for_no_label_is_no_class_unless_the_caller_insists(mark):
     labels = [mark if n % 4 == 0 else type(mark)(label) for n, label in enumerate(LABELS)]
-    with pytest.warns(UserWarning, match="unlabelled="):
-        assert mark in mdat.Classifier().fit(TEXTS, labels).classes_
-    with warnings.catch_warnings(action="error"):
-        model = clone(mdat.Classifier(unlabelled=mark)).fit(TEXTS, labels)
-    assert mark not in model.classes_ and model.score(TEXTS, labels) == 1
+    for model in (mdat.Classifier(), clone(mdat.Classifier(unlabelled=mark))):
+        assert mark not in model.fit(TEXTS, labels).classes_ and model.score(TEXTS, labels) == 1
+    assert mark in mdat.Classifier(as_is="labels").fit(TEXTS, labels).classes_
 
 
 def test_labels_in_a_column_are_scored_as_they_are_fitted():

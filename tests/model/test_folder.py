@@ -123,7 +123,7 @@ def test_an_encoder_gets_one_prompt(prompts, default, expected, tmp_path):
 
     plain = Encoder(str(format2.tiny_encoder(tmp_path / "plain")), "cpu")
     name = format2.tiny_encoder(tmp_path / "e5-small", prompts=prompts, default_prompt_name=default)
-    mdat.Classifier(encoder=name).fit(TEXTS, [1, 0] * 3).save(tmp_path / "model")
+    mdat.Classifier(encoder=name).fit(TEXTS, [1, 0] * 2).save(tmp_path / "model")
     saved = mdat.load(tmp_path / "model").model_.backend.encoder
     assert np.allclose(saved.encode(["great"]), plain.encode([f"{expected}great"]), atol=1e-6)
     assert saved.fingerprint() != plain.fingerprint()  # which is the cache's key

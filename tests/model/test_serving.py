@@ -24,7 +24,7 @@ LINEAR = ROOT / "tests/released/format-3/linear"
     [
         ("import mdat", "numpy mdat.linear"),
         (
-            "import mdat; m = mdat.load(F); m.predict(['a']); m.explain('a'); m.drift(['a']); m.save(F)",
+            "import mdat; m = mdat.load(F); m.predict(['a']); m.explain('a'); m.save(F)",
             "",
         ),
         ("import mdat; mdat.load('tests/model-v1').predict(['a'])", ""),
