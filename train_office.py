@@ -10,12 +10,12 @@ from functools import partial
 
 import torch
 
+from mdat import flags
 from mdat.errors import one_line_errors
 from mdat.fast.optimizers import Adam, descend
-from mdat.flags import number
 from mdat.losses import classification_loss, ramp, reverse_gradient, source_target_discrepancy
 from mdat.office.model import ImageModel
-from mdat.office.transfer import Transfer, TransferParser, run_transfers
+from mdat.office.transfer import Transfer, run_transfers
 
 # There is no development set, so these were fixed beforehand, and the last step is reported.
 ENCODER = "microsoft/resnet-50"
@@ -64,10 +64,20 @@ def train_source_only(task: Transfer, seed: int) -> ImageModel:
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = TransferParser(__doc__, ENCODER)
-    text = f"the margin factor ({GAMMA})"
-    parser.add_argument("--gamma", type=number(float, 1), default=GAMMA, help=text)
+    parser = flags.Parser(__doc__)
+    add, path = parser.add_argument, flags.path
+    flags.add_data_flags(parser)
+    add("--dataset", choices=["office31", "office-home"], help="default: the one in --data")
+    add("--tasks", nargs="+", metavar="NAME", help="only these, such as A-W, or Ar-Cl")
+    add("--source", type=path, metavar="DIR", help="your own images, a subfolder for each class")
+    add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
+    add("--encoder", metavar="NAME", help=f"hub name or folder ({ENCODER})")
+    add("--gamma", type=flags.number(float, 1), default=GAMMA, help=f"the margin factor ({GAMMA})")
+    add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
+    flags.add_gpu_flag(parser)
+    flags.add_trial_flags(parser)
     args = parser.parse_args(argv)
+    args.encoder = args.encoder or (None if args.sample else ENCODER)
     run_transfers(partial(train, gamma=args.gamma), train_source_only, args, settings(args.gamma))
 
 

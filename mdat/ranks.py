@@ -2,8 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypeVar
 
@@ -45,14 +44,3 @@ def gather(item: Item) -> list[Item]:
     except RuntimeError as error:
         raise ConnectionError(f"rank {rank()} lost the other ranks: {error}") from None
     return items
-
-
-@contextmanager
-def alone() -> Iterator[None]:
-    """Inside, this rank and what it starts act as the only process. It keeps its GPU."""
-    saved = {name: os.environ[name] for name in ("RANK", "WORLD_SIZE") if MARK in os.environ}
-    os.environ.update({"RANK": "0", "WORLD_SIZE": "1"} if saved else {})
-    try:
-        yield
-    finally:
-        os.environ.update(saved)

@@ -67,9 +67,7 @@ def compiled(*tensors: Any) -> bool:
 
 def launch(kernel: str, jobs: int, threads: int, *fields: Any) -> None:
     """Do a kernel's jobs. The fields of its struct are integers, and contiguous arrays."""
-    arrays = [field if np.isscalar(field) else np.asarray(field) for field in fields]
-    assert all(np.isscalar(array) or array.flags.c_contiguous for array in arrays)
-    struct = np.array([a.ctypes.data if isinstance(a, np.ndarray) else a for a in arrays], np.int64)
+    struct = np.array([*map(_value, fields)], np.int64)
     kernels().run(kernels()[kernel], struct.ctypes.data, jobs, kernels().parallel, threads)
 
 
@@ -86,6 +84,12 @@ def kernels() -> Any:
         found.width = ctypes.c_int64.in_dll(found, "lanes").value
         found.parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
     return found
+
+
+def _value(field: Any) -> int:
+    if isinstance(field, np.ndarray):
+        return field.ctypes.data
+    return field.data_ptr() if hasattr(field, "data_ptr") else field
 
 
 def _digest(content: bytes) -> str:

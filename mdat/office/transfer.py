@@ -16,14 +16,12 @@ from mdat.checkpoints import load_weights
 from mdat.data import shuffled
 from mdat.errors import UserError, notice, show
 from mdat.losses import UNLABELLED
-from mdat.office import home, images
-from mdat.office.encoder import ImageEncoder
-from mdat.office.model import ImageModel
+from mdat.office import images
+from mdat.office.model import ImageEncoder, ImageModel
 from mdat.paper import report
 from mdat.paper.folder import Folder, Record, unfinished
 from mdat.table.output import write_rows
 
-OFFICE_TASKS = "A-W", "D-W", "W-D", "A-D", "D-A", "W-A"  # source first
 OWN_TASK = "target"
 
 
@@ -47,22 +45,6 @@ class Transfer:
             yield self.source[source], self.labels[source], self.target[target]
 
 
-class TransferParser(flags.Parser):
-    def __init__(self, description: str | None, encoder: str) -> None:
-        super().__init__(description)
-        add, path = self.add_argument, flags.path
-        flags.add_data_flags(self)
-        add("--dataset", choices=["office31", "office-home"], help="default: the one in --data")
-        add("--tasks", nargs="+", metavar="NAME", help="only these, such as A-W, or Ar-Cl")
-        add("--source", type=path, metavar="DIR", help="your images, a subfolder for each class")
-        add("--target", type=path, metavar="DIR", help="images to label; any subfolders only score")
-        add("--encoder", metavar="NAME", help=f"hub name or folder ({encoder})")
-        add("--out", type=path, metavar="DIR", help="keep the results here, and resume from them")
-        flags.add_gpu_flag(self)
-        flags.add_trial_flags(self)
-        self.set_defaults(usual_encoder=encoder)
-
-
 class Tasks:
     """The source and target pairs that the flags choose, with features computed on first use."""
 
@@ -73,34 +55,33 @@ class Tasks:
             raise UserError("--tasks, --dataset and --sample are not for --source")
         if args.sample and args.dataset == "office31":
             raise UserError("--sample has Office-Home's layout: leave out --dataset")
-        only_home = home.find(args.data) and not (args.data / "office31").exists()
+        only_home = images.find_home(args.data) and not (args.data / "office31").exists()
         self.home = args.sample or (args.dataset == "office-home" if args.dataset else only_home)
-        # With none, the generated images' pixels are read.
-        self.encoder = args.encoder or (None if args.sample else args.usual_encoder)
+        self.encoder = args.encoder  # with none, the generated images' pixels are read
         self.device = plan.device
         if args.source:
             self.pairs = {OWN_TASK: ("source", "target")}
             sets = {side: images.read_folder(vars(args)[side]) for side in self.pairs[OWN_TASK]}
         else:
-            tasks = flags.choose("--tasks", args.tasks, home.TASKS if self.home else OFFICE_TASKS)
+            tasks = flags.choose(
+                "--tasks", args.tasks, images.HOME_TASKS if self.home else images.OFFICE_TASKS
+            )
             self.pairs = {task: task.partition("-")[::2] for task in tasks}
-            load = home.load if self.home else images.load_office
-            sets = load(home.generate() if plan.sample else plan.data)
-        self.sets = sets
-        self.classes = next(iter(sets.values())).class_names()
+            load = images.load_home if self.home else images.load_office
+            sets = load(images.generate_home() if plan.sample else plan.data)
+        self.sets, self.classes = sets, next(iter(sets.values())).class_names()
         self.labels = {name: found.labels(self.classes) for name, found in sets.items()}
         if not plan.out and (self.labels.get("target", torch.zeros(1)) == UNLABELLED).all():
             raise UserError("the target has no labels to score: pass --out DIR for its predictions")
         for name, labels in self.labels.items():
             known = labels[labels != UNLABELLED]
-            notice(
-                f"{sets[name].folder}: {len(labels)} images, {len(known)} of them labelled, "
-                f"in {len(known.unique())} classes."
-            )
-        encoder = ImageEncoder(self.encoder, self.device) if self.encoder else home.Pixels()
-        self._features = cache(lambda name: encoder.encode_cached(sets[name]).to(self.device))
-        digest = images.digest(list(sets.values()))
-        self.settings = {"encoder": encoder.fingerprint, "data_hash": digest[:16]}
+            counts = f"{len(known)} of them labelled, in {len(known.unique())} classes"
+            notice(f"{sets[name].folder}: {len(labels)} images, {counts}.")
+        encoder = ImageEncoder(self.encoder, self.device) if self.encoder else None
+        encode = encoder.encode_cached if encoder else images.Images.pixels
+        self._features = cache(lambda name: encode(sets[name]).to(self.device))
+        self.settings = {"encoder": encoder.fingerprint if encoder else "pixels"}
+        self.settings["data_hash"] = images.digest([*sets.values()])[:16]
 
     def transfer(self, task: str) -> Transfer:
         source, target = self.pairs[task]
@@ -128,7 +109,7 @@ def run_transfers(train: Callable, source_only: Callable, args: Namespace, used:
     tasks = Tasks(args, plan := flags.start(args))
     settings = {"experiment": "office", **used, **tasks.settings}
     settings |= {"sample": True} if plan.sample else {}
-    folder = Folder(plan.out, settings, [*OFFICE_TASKS, *home.TASKS, OWN_TASK])
+    folder = Folder(plan.out, settings, [*images.OFFICE_TASKS, *images.HOME_TASKS, OWN_TASK])
     trials = folder.trials({task: task for task in tasks.pairs}, plan.seeds)
     for trial in unfinished(trials):
         task, name, transfer = trial.case, trial.name, tasks.transfer(trial.case)

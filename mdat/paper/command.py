@@ -1,18 +1,24 @@
 """The flags of the paper's three scripts, and the experiment that they ask for."""
 
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import torch
 
 from mdat import data, flags, ranks
 from mdat.errors import notice
+from mdat.fast.optimizers import Adam, descend
 from mdat.flags import SAMPLE_EPOCHS, choose, number, path
+from mdat.models import SharedPrivateCNN
 from mdat.paper import report
 from mdat.paper.folder import FORMAT, Folder, Record, contents, migrated, unfinished, variant_name
 from mdat.paper.run import Run
-from mdat.paper.settings import EncoderSettings, Settings, code_hash
+from mdat.paper.settings import CNNSettings, EncoderSettings, Settings, code_hash
 
 
 def parse(name: str, description: str | None, s: Settings, argv: Sequence[str] | None) -> Namespace:
@@ -101,6 +107,9 @@ class Experiment:
         for trial in unfinished(self.folder.trials(cases, self.plan.seeds)):
             run = Run(trial.case, self.settings, trial.seed, self.folder, self.plan.device)
             self._trial, run.later = trial, trial.later
+            if isinstance(s := self.settings, CNNSettings):
+                vectors = replace(s.vectors, then=partial(_seconds_of, run))
+                run.settings = replace(s, vectors=vectors)
             yield run
         if self.args.out and not ranks.rank():
             report.save_curves(self.folder.runs, self.args.out)
@@ -161,3 +170,17 @@ class Experiment:
             recipe.pop("whitened", None)
             kept["vectors"] = replace(s.vectors, recipe=recipe)
         return kept
+
+
+def _seconds_of(run: Run) -> float:
+    """Roughly, of this run and those after it: from a few steps of the CNN on random vectors."""
+    s, dataset, times = run.settings, run.dataset, []
+    with torch.random.fork_rng([run.device] if run.device.type == "cuda" else []):
+        sizes = s.widths, s.kernels, s.shared, s.private, s.dropout
+        model = SharedPrivateCNN([*dataset.train], torch.randn(dataset.inputs, 100), *sizes)
+        optimizer = Adam(model.to(run.device).parameters(), s.learning_rate)
+        for batch in data.Batches(dataset, s.batch_size, 0, run.device)(range(5)):
+            descend(optimizer, model(batch.rows, batch.sizes).sum().cpu())
+            times.append(time.monotonic())
+    steps = dataset.steps_per_epoch(s.batch_size) * s.epochs * (1 + run.later)
+    return (times[-1] - times[1]) / 3 * steps

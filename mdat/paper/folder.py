@@ -111,16 +111,6 @@ class Folder:
         if self.code and {*made, *self._begun_by.values()} - {self.code, "", None}:
             self.refuse_code()
 
-    def opened(self) -> ExitStack:
-        self.open(locks := ExitStack())
-        return locks
-
-    def finished(self, name: str) -> bool:
-        return any(run["name"] == name for run in self.runs)
-
-    def drop_checkpoint(self, name: str) -> None:
-        self._remove(f"{name}.checkpoint.pt")
-
     def refuse_code(self) -> None:
         if not self.any_code:
             raise UserError(

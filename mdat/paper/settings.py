@@ -6,7 +6,7 @@ import inspect
 import site
 import sysconfig
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -122,7 +122,7 @@ S = TypeVar("S", bound=Settings)
 def code_hash(*parts: Any) -> str:
     """Of these functions, and the functions, classes and constants that they name, in turn.
 
-    Libraries count by name alone. Comments, docstrings, layout and annotations do not count.
+    Libraries count by name alone. Comments, docstrings and layout do not count.
     """
     return hashlib.sha256(ascii([*_describe(parts, {})]).encode()).hexdigest()[:12]
 
@@ -130,33 +130,28 @@ def code_hash(*parts: Any) -> str:
 def _describe(part: Any, seen: dict[int, Any]) -> Iterator[object]:
     if isinstance(part, str | int | float | None):
         yield part
-        return
-    if id(part) in seen:
-        return
-    seen[id(part)] = part  # which also keeps its id from being used again
-    named = part if hasattr(part, "__qualname__") else type(part)
-    yield named.__qualname__
-    inner: Any = ()
+    elif id(part) not in seen:
+        seen[id(part)] = part  # which also keeps its id from being used again
+        yield getattr(part, "__qualname__", type(part).__qualname__)
+        for inner in _inside(inspect.unwrap(part.fget if isinstance(part, property) else part)):
+            yield from _describe(inner, seen)
+
+
+def _inside(part: Any) -> Iterable[Any]:
     if isinstance(part, tuple | list | dict):
-        inner = part.items() if isinstance(part, dict) else part
-    elif isinstance(part, partial):
-        inner = part.func, part.args, sorted(part.keywords.items())
-    elif inspect.ismethod(part):
-        inner = part.__func__, part.__self__
-    elif isinstance(part, property | staticmethod | classmethod):
-        inner = [part.fget if isinstance(part, property) else part.__func__]
-    elif not _ours(inspect.getmodule(named)):
-        pass
-    elif inspect.isfunction(part := inspect.unwrap(part)):
-        yield _source(part)
-        inner = part.__defaults__, part.__kwdefaults__, *_named_by(part)
-    elif inspect.isclass(part):
-        kept = [v for k, v in vars(part).items() if k[:2] != "__" or inspect.isfunction(v)]
-        inner = *part.__bases__, *kept
-    else:
-        inner = named, getattr(part, "__dict__", None)
-    for each in inner:
-        yield from _describe(each, seen)
+        return part.items() if isinstance(part, dict) else part
+    if isinstance(part, partial):
+        return part.func, part.args, sorted(part.keywords.items())
+    if inspect.ismethod(part):
+        return part.__func__, part.__self__
+    if not _ours(inspect.getmodule(part if hasattr(part, "__qualname__") else type(part))):
+        return ()
+    if inspect.isfunction(part):
+        return _source(part), part.__defaults__, part.__kwdefaults__, *_named_by(part)
+    if inspect.isclass(part):
+        own = [v for k, v in vars(part).items() if k[:2] != "__" or inspect.isfunction(v)]
+        return *part.__bases__, *own
+    return type(part), getattr(part, "__dict__", None)
 
 
 def _named_by(function: Any) -> Iterator[Any]:
@@ -186,12 +181,10 @@ def _ours(module: Any) -> bool:
 
 def _source(function: Any) -> object:
     try:
-        tree: Any = ast.parse(textwrap.dedent(inspect.getsource(function)))
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     except (OSError, SyntaxError):  # typed at a prompt, or a lambda in the midst of a statement
-        return function.__code__.co_code, [*_describe(function.__code__.co_consts, {})]
+        return function.__code__.co_code.hex(), function.__code__.co_consts
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
-            node.body, node.returns = node.body[ast.get_docstring(node) is not None :], None
-        elif isinstance(node, ast.arg):
-            node.annotation = None
+        if isinstance(node, ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
     return ast.unparse(tree)

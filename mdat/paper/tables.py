@@ -100,12 +100,9 @@ def dataset_of(
     splits = _split(table, domains, seed, target)
     _warn_of_gaps(table, splits, target)
     texts, names = table.texts, table.all_labels
-    learnt = sorted(
-        set(table.label_of[splits.train]), key=lambda label: strict_canonical(names[label])
-    )
+    learnt = sorted({*table.label_of[splits.train]}, key=lambda n: strict_canonical(names[n]))
     if len(learnt) < 2:
-        whose = f" for {target}" if target else ""
-        raise UserError(f"the rows that train{whose} have one class")
+        raise UserError(f"the rows that train{target and ' for '}{target} have one class")
     numbers = {label: number for number, label in enumerate(learnt)}
     label_of = np.array([numbers.get(label, -1) for label in table.label_of])  # -1 is an error
 
@@ -122,11 +119,9 @@ def dataset_of(
         raise UserError("the texts hold no words")
     whole = Split(rows.with_texts(texts), torch.from_numpy(label_of))
 
-    domains = table.all_domains
-
     def by_domain(part: np.ndarray, listed: np.ndarray | None = None) -> dict[str, Split]:
         found = np.unique(table.domain_of[part if listed is None else listed])
-        return {domains[d]: whole.take(part[table.domain_of[part] == d]) for d in found}
+        return {table.all_domains[d]: whole.take(part[table.domain_of[part] == d]) for d in found}
 
     pools = {d: split.rows for d, split in by_domain(splits.unlabelled, splits.seen).items()}
     test = by_domain(splits.test)
@@ -173,23 +168,14 @@ def _split(table: Table, domains: Sequence[str], seed: int, target: str) -> Spli
 
 
 def _warn_of_gaps(table: Table, splits: Splits, target: str) -> None:
-    """Of the classes and domains that only the training rows have, or only the test rows."""
-
-    def only(part: np.ndarray, other: np.ndarray, of: np.ndarray, names: Sequence) -> list:
-        return [names[number] for number in np.setdiff1d(of[part], of[other])]
-
-    train, test = splits.train, splits.test
-    labels = table.label_of, table.all_labels
-    domains = table.domain_of, table.all_domains
-    if len(test):
-        warn_of("the scores say nothing of classes with no test row", only(train, test, *labels))
-        warn_of("classes with no training row count as errors", only(test, train, *labels))
-    elif table.given_test:
+    """Of the classes and domains that train, and that no score covers."""
+    if table.given_test and not len(splits.test):
         warn_of("--test has no labelled row of the target, so it has no score", [target])
-    if not target:
-        warn_of("the scores leave out domains with no test row", only(train, test, *domains))
-        what = "domains with no labels to train on are scored from the shared features alone"
-        warn_of(what, only(test, train, *domains))
+    kinds = [("classes", table.label_of, table.all_labels)] if len(splits.test) else []
+    kinds += [] if target else [("domains", table.domain_of, [*table.all_domains])]
+    for what, of, names in kinds:
+        absent = np.setdiff1d(of[splits.train], of[splits.test])
+        warn_of(f"the scores leave out {what} with no test row", [names[n] for n in absent])
 
 
 def digest(table: Table) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from copy import deepcopy
@@ -39,6 +39,7 @@ class WordVectors:
 
     file: Path | None = None
     recipe: Mapping[str, Any] = field(default_factory=lambda: WORD2VEC)
+    then: Callable[[], float] = float  # estimates the seconds that the command takes after this
 
     def __call__(self, corpus: Rows, vocabulary: Sequence[str]) -> Tensor:
         """A unit vector for each word, and zeros for BLANK."""
@@ -46,7 +47,7 @@ class WordVectors:
             raise UserError("the training text is too small: no word is frequent enough to learn")
         if self.file:
             return read_vectors(self.file, vocabulary)
-        trained = word2vec(corpus, vocabulary, self.recipe)
+        trained = word2vec(corpus, vocabulary, self.recipe, self.then)
         return whiten(trained, corpus.ids.bincount(minlength=len(vocabulary)))
 
     def describe(self) -> object:
@@ -59,7 +60,9 @@ class WordVectors:
             return f"file with hash {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
 
-def word2vec(corpus: Rows, vocabulary: Sequence[str], recipe: Mapping = WORD2VEC) -> Tensor:
+def word2vec(
+    corpus: Rows, vocabulary: Sequence[str], recipe: Mapping = WORD2VEC, then: Callable = float
+) -> Tensor:
     """(words, 100) unit vectors, trained once for each corpus and recipe."""
     key = hashlib.sha256(json.dumps([recipe, vocabulary, corpus.digest()]).encode()).hexdigest()
     path = cache_folder() / "word2vec" / f"{key[:24]}.npy"
@@ -70,7 +73,7 @@ def word2vec(corpus: Rows, vocabulary: Sequence[str], recipe: Mapping = WORD2VEC
         with suppress(OSError, ValueError, EOFError):  # absent or damaged
             return _unit_length(np.load(path))
         notice(f"Training word2vec on {len(corpus.ids):,} tokens, once; kept in {path.parent}.")
-        vectors = _skip_gram(corpus, vocabulary, **recipe)
+        vectors = _skip_gram(corpus, vocabulary, then, **recipe)
         try:
             with atomic_write(path) as file:
                 np.save(file, vectors)
@@ -126,13 +129,14 @@ def _unit_length(vectors: np.ndarray) -> Tensor:
     return table
 
 
-def _skip_gram(corpus: Rows, vocabulary: Sequence[str], shards: int = 1, **options: Any) -> Any:
+def _skip_gram(corpus: Rows, vocabulary: Sequence[str], then: Callable, **options: Any) -> Any:
     from gensim.models import Word2Vec  # slow to import, and not needed with a warm cache
 
     words = np.array(vocabulary, dtype=object)
     order = np.random.RandomState(0).permutation(len(corpus))  # or the last domain would dominate
     rows = np.split(corpus.ids.numpy(), corpus.offsets[1:-1])
     texts = [words[rows[row][rows[row] != BLANK]].tolist() for row in order]
+    shards = options.pop("shards", 1)
     first = Word2Vec(min_count=1, **options)
     first.build_vocab(texts)
     models, epochs = [first, *(deepcopy(first) for _ in range(shards - 1))], first.epochs
@@ -143,7 +147,8 @@ def _skip_gram(corpus: Rows, vocabulary: Sequence[str], shards: int = 1, **optio
         span = dict(start_alpha=rates[epoch], end_alpha=rates[epoch + 1])
         models[shard].train(own, total_examples=len(own), epochs=1, **span)
 
-    started = time.monotonic()
+    slow = len(corpus.ids) >= SLOW_TOKENS
+    later, started = then() if slow else 0, time.monotonic()
     with ThreadPoolExecutor(shards) as pool:
         for epoch in range(epochs):
             list(pool.map(train, range(shards), [epoch] * shards))
@@ -151,9 +156,10 @@ def _skip_gram(corpus: Rows, vocabulary: Sequence[str], shards: int = 1, **optio
                 mean = np.mean(tables, 0)
                 for table in tables:
                     table[:] = mean
-            if len(corpus.ids) >= SLOW_TOKENS:
-                left = (time.monotonic() - started) * (epochs / (epoch + 1) - 1)
-                notice(f"word2vec  epoch {epoch + 1}/{epochs}  {tqdm.format_interval(left)} left")
+            if slow:
+                own = (time.monotonic() - started) * (epochs / (epoch + 1) - 1)
+                left = tqdm.format_interval(own + later)
+                notice(f"word2vec  epoch {epoch + 1}/{epochs}  {left} left, with the training")
     return np.stack([np.zeros(first.vector_size, np.float32), *first.wv[vocabulary[1:]]])
 
 
