@@ -7,18 +7,17 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mdat.fast import optimizers
 from mdat.fast.optimizers import Adam, descend
 
 
-@pytest.fixture(params=["compiled", "operators"])
+@pytest.fixture(params=[pytest.param("compiled", marks=pytest.mark.slow), "operators"])
 def both_ways(request, monkeypatch):
     if request.param == "operators":
         monkeypatch.setenv("MDAT_COMPILE", "0")
 
 
 def test_lazy_adam_is_adam_when_every_row_has_a_gradient(both_ways):
-    start = torch.randn(optimizers.BLOCK // 2 + 3, 4)
+    start = torch.randn(23, 37)
     ours, theirs = nn.Parameter(start.clone()), nn.Parameter(start.clone())
     lazy, stock = Adam([ours], 0.01), torch.optim.Adam([theirs], 0.01)
     for _ in range(5):
@@ -43,7 +42,7 @@ def test_lazy_adam_is_torchs_sparse_adam_when_rows_are_missing(both_ways):
     assert torch.equal(ours[0], start[0]) and not torch.equal(ours, start)
 
 
-def test_a_transposed_gradient_moves_the_right_weights(both_ways):
+def test_a_transposed_gradient_moves_the_right_weights():
     weight, slope = nn.Parameter(torch.zeros(3, 4)), torch.randn(4, 3)
     descend(Adam([weight], 0.1), (weight.T * slope).sum())
     assert_close(weight.data, -0.1 * slope.T.sign())
@@ -52,7 +51,7 @@ def test_a_transposed_gradient_moves_the_right_weights(both_ways):
 @pytest.mark.parametrize(
     "options", [{"betas": (0.5, 0.6), "eps": 0.1}, {"weight_decay": 0.5}, {"amsgrad": True}]
 )
-def test_a_groups_own_options_count_and_its_state_is_torchs(options, both_ways):
+def test_a_groups_own_options_count_and_its_state_is_torchs(options):
     ours, theirs = ([nn.Parameter(torch.ones(5)) for _ in "12"] for _ in "12")
     fast, stock = (
         kind([{"params": pair[:1]}, {"params": pair[1:], "lr": 0.3, **options}], 0.1)

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-import train_office
-from experiments import gamma, margins
+from mdat import train_office
 from mdat.checkpoints import load_weights
 from mdat.errors import UserError
-from mdat.office import home, images
-from mdat.office.image_encoder import ImageEncoder, open_image
+from mdat.office import images
+from mdat.office.model import ImageEncoder, open_image
 from mdat.office.transfer import Transfer
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
@@ -54,8 +53,8 @@ def run(encoder, monkeypatch):
     monkeypatch.setattr(train_office, "STEPS", 20)
     monkeypatch.setattr(train_office, "WIDTH", 64)
 
-    def run(out, *flags, script=train_office):
-        script.main(["--encoder", str(encoder), "--out", str(out), *map(str, flags)])
+    def run(out, *flags):
+        train_office.main(["--encoder", str(encoder), "--out", str(out), *map(str, flags)])
         return json.loads((out / "results.json").read_text())
 
     return run
@@ -69,7 +68,9 @@ def test_the_discrepancy_recovers_what_a_shift_costs(monkeypatch):
     centres, labels = torch.randn(6, 30), torch.arange(300) % 6
     source, target = (centres[labels] + 0.7 * torch.randn(300, 30) for _ in range(2))
     task = Transfer(source, labels, target + 1.5 * centres[0], 6)
-    models = train_office.train(task, 0), train_office.train(task, 0, eta=0)
+    models = [train_office.train(task, 0)]
+    monkeypatch.setattr(train_office, "ETA", 0)
+    models.append(train_office.train(task, 0))
     ours, without = ((m.predict(task.target).argmax(1) == labels).float().mean() for m in models)
     assert ours > max(without + 0.03, 0.9)
 
@@ -172,28 +173,6 @@ def test_the_published_images_match_the_digest(real_data, capsys):
     assert not capsys.readouterr().err
 
 
-@pytest.mark.slow
-def test_the_analysis_draws_its_figure_and_watching_changes_no_run(
-    office, run, tmp_path, monkeypatch
-):
-    pytest.importorskip("matplotlib")
-    monkeypatch.setattr(train_office, "STEPS", 2)
-    flags = "--data", tmp_path, "--tasks", "D-A"
-    runs = run(tmp_path / "gamma", *flags, script=gamma)["runs"]
-    assert [len(r["curves"].get("DD", [])) for r in runs] == [2, 2, 0, 2, 0, 0, 2, 2, 2]
-    assert runs[3]["accuracy"] == run(tmp_path / "out", *flags)["average"]
-    assert (tmp_path / "gamma" / "curves.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_margins_and_disparity_by_hand():
-    scores = torch.tensor([[3.0, 1, 0], [0, 1, 2], [1, 0, 0], [1, 1, 0]])
-    labels = torch.zeros(4, dtype=torch.long)
-    assert margins.margin(scores, labels).tolist() == [1, -1, 0.5, 0]
-    first = torch.eye(3)[labels]
-    assert margins.margin_disparity(scores, first, rho=1) == (0 + 1 + 0.5 + 1) / 4
-    assert margins.margin_disparity(scores, first, rho=0) == 2 / 4
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_task_runs_on_cuda(office, run, tmp_path):
     results = run(tmp_path / "out", "--data", tmp_path, "--tasks", "A-W", "--gpu", 0)
@@ -207,7 +186,7 @@ def test_the_sample_runs_twelve_tasks_with_no_encoder(tmp_path, monkeypatch, cap
     monkeypatch.setattr("mdat.office.transfer.ImageEncoder", None)
     train_office.main(["--sample", "--out", str(tmp_path)])
     results, out = json.loads((tmp_path / "results.json").read_text()), capsys.readouterr().out
-    assert len(results["domains"]) == 12 and results["average"] > 100 / home.CLASSES
+    assert len(results["domains"]) == 12 and results["average"] > 100 / images.CLASSES
     assert "generated" in out and "slides" not in out
 
 
@@ -215,7 +194,7 @@ def test_the_sample_runs_twelve_tasks_with_no_encoder(tmp_path, monkeypatch, cap
 def test_office_homes_layout_is_found_in_data_and_set_beside_its_slide(
     run, tmp_path, capsys, refusal
 ):
-    copy = shutil.copytree(home.generate(), tmp_path / "data" / "OfficeHomeDataset_10072016")
+    copy = shutil.copytree(images.generate_home(), tmp_path / "data" / "OfficeHomeDataset_10072016")
     (copy / "Real World").rename(copy / "real_world")
     assert list(run(tmp_path / "a", "--data", copy.parent, "--tasks", "rw-cl")["domains"]) == [
         "Rw-Cl"

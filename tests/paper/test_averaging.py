@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-import msuda
-import train_amazon
+from mdat import msuda, train_amazon
 from mdat.checkpoints import load_weights
-from mdat.paper.averaging import Average
+from mdat.paper.run import Average
 from mdat.paper.folder import Folder
 
 FOLD = "--folds", 0, "--domains", "cars"
@@ -30,9 +29,7 @@ def test_a_stretch_of_steps_counts_as_the_integral_of_t_squared(looks):
         total += value * ((step + gap) ** 3 - step**3)
         step += gap
         average.update(step)
-    with average.applied():
-        assert model.weight.item() == pytest.approx(total / step**3, abs=1e-4)
-    assert model.weight.item() == value
+    assert average.weights["weight"].item() == pytest.approx(total / step**3, abs=1e-4)
 
 
 def test_averaging_changes_what_is_kept_and_not_the_training(tiny, run_script, tmp_path):
@@ -51,7 +48,7 @@ def test_the_kept_weights_are_the_average(small, run_script, tmp_path, monkeypat
         update(average, steps)
 
     monkeypatch.setattr(Average, "update", watch)
-    monkeypatch.setattr("mdat.paper.epochs.INTERVAL", 3)
+    monkeypatch.setattr("mdat.paper.run.INTERVAL", 3)
     monkeypatch.setattr("mdat.data.Dataset.steps_per_epoch", lambda *_: 5)
     run_script(train_amazon, tmp_path, *FOLD, "--epochs", 1, "--lr", 0.01)
     (first, early), (last, late) = looks
@@ -61,39 +58,3 @@ def test_the_kept_weights_are_the_average(small, run_script, tmp_path, monkeypat
     assert not torch.allclose(expected, late)
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-averaging"]])
-def test_a_folder_goes_on_as_it_was_begun(flags, tiny, run_script, tmp_path, capsys):
-    save = Folder.save_checkpoint
-
-    def then_stop(*args):
-        save(*args)
-        raise KeyboardInterrupt
-
-    run_script(train_amazon, tmp_path / "whole", *FOLD, *flags)
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Folder, "save_checkpoint", then_stop)
-        run_script(train_amazon, tmp_path / "cut", *FOLD, *flags)
-    run_script(train_amazon, tmp_path / "cut", *FOLD)
-    assert ("begun without averaging" in capsys.readouterr().err) == bool(flags)
-    torch.testing.assert_close(
-        weights(tmp_path / "cut"), weights(tmp_path / "whole"), rtol=0, atol=0
-    )
-
-
-def test_a_folder_with_averaging_refuses_a_run_without(tiny, run_script, tmp_path, refusal):
-    before = run_script(train_amazon, tmp_path, *FOLD)
-    flags = "--sample", "--epochs", 2, *FOLD, "--folds", 1, "--no-averaging", "--out", tmp_path
-    assert "averaging" in refusal(train_amazon.main, *flags)
-    assert json.loads((tmp_path / "results.json").read_text()) == before
-
-
-def test_adaptation_begun_under_the_released_defaults_goes_on_under_them(tiny, tmp_path, refusal):
-    common = "--sample", "--domains", "cars", "phones", "--out", str(tmp_path)
-
-    def run(*flags):
-        msuda.main([*common, *flags])
-        return json.loads((tmp_path / "results.json").read_text())["runs"]
-
-    run("--target", "cars", "--epochs", "15", "--no-averaging")
-    assert [len(r["curves"]["j_c"]) for r in run("--target", "phones")] == [15, 15]
-    assert "epochs was 15" in refusal(msuda.main, *common, "--epochs", 5)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import torch
 
-import train_fdu
-from mdat.fast import compiled
-from mdat.paper import parsed, vectors
+from mdat import train_fdu
+from mdat.fast import build
+from mdat.paper import vectors
 from mdat.text import learn_vocabulary
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
@@ -42,7 +42,7 @@ def read_only(folder):
 
 
 def test_word2vec_is_read_from_it_or_else_trained_and_not_kept(cache, monkeypatch, capsys):
-    monkeypatch.setattr(vectors, "_skip_gram", lambda _, words, __: torch.eye(len(words)).numpy())
+    monkeypatch.setattr(vectors, "_skip_gram", lambda _, words, *a, **k: torch.eye(len(words)).numpy())
     (known, rows), (new, others) = (learn_vocabulary([text] * 5) for text in ("a b c", "d e"))
     first = vectors.word2vec(rows, known)
     capsys.readouterr()
@@ -54,15 +54,15 @@ def test_word2vec_is_read_from_it_or_else_trained_and_not_kept(cache, monkeypatc
 
 @pytest.mark.slow
 def test_the_fdu_script_runs_from_a_filled_one(cache, tiny, monkeypatch, capsys):
-    monkeypatch.setattr(parsed, "SMALL", 0)
+    monkeypatch.setattr("SMALL", 0)
     flags = ["--sample", "--epochs", "1", "--domains", "cars"]
-    built = compiled.library.__wrapped__()
+    built = build.kernels.__wrapped__()
     train_fdu.main(flags)
     first = capsys.readouterr()
     train_fdu.main(flags)  # imports what reads the cache: the other user may have no right to
     capsys.readouterr()
     with read_only(cache):
-        assert (compiled.library.__wrapped__() is None) == (built is None)
+        assert (build.kernels.__wrapped__() is None) == (built is None)
         train_fdu.main(flags)
     out, err = capsys.readouterr()
     assert out == first.out and "word2vec" in first.err and "word2vec" not in err

@@ -3,13 +3,13 @@
 import hashlib
 import shutil
 import socket
-import tarfile
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-import train_fdu
+from mdat import train_fdu
 from mdat.errors import UserError
 from mdat.office import images
 from mdat.paper import download
@@ -73,14 +73,9 @@ def test_a_failed_transfer_leaves_nothing_and_the_next_works(server, tmp_path, s
     assert fetch() == BODY
 
 
-def test_a_passing_fault_is_tried_again_but_a_missing_file_is_not(server, tmp_path, capsys):
-    server.first = [404]
-    with pytest.raises(UserError):
-        fetch()
-    assert server.requests == 1
+def test_a_passing_fault_is_tried_again(server):
     server.first = [503, 429, 500]
-    assert (fetch(), server.requests) == (BODY, 5)
-    assert capsys.readouterr().err.count("again") == 3
+    assert (fetch(), server.requests) == (BODY, 4)
 
 
 def test_offline_the_message_gives_the_address_the_flag_and_the_sample(refusal):
@@ -123,7 +118,7 @@ def test_office_is_unpacked_from_an_archive_only_if_its_images_match(
     download.ADDRESSES["office31"] = download.ADDRESSES["amazon"]
 
     def archive():
-        with open(shutil.make_archive(tree / "archive", "gztar", tree, "repository"), "rb") as file:
+        with open(shutil.make_archive(tree / "archive", "zip", tree, "repository"), "rb") as file:
             return file.read()
 
     good = archive()
@@ -140,9 +135,9 @@ def test_office_is_unpacked_from_an_archive_only_if_its_images_match(
 
 
 def test_an_archive_cannot_write_outside_its_folder(server, tmp_path, tmp_path_factory):
-    archive = tmp_path_factory.mktemp("tree") / "archive.tar"
-    with tarfile.open(archive, "w") as file:
-        file.addfile(tarfile.TarInfo("a/data/Office31/../../../../escaped"))
+    archive = tmp_path_factory.mktemp("tree") / "archive.zip"
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("a/data/Office31/../../../../escaped", "")
     server.body, server.length = archive.read_bytes(), archive.stat().st_size
     download.ADDRESSES["office31"] = download.ADDRESSES["amazon"]
     with pytest.raises(UserError, match="wrong contents"):

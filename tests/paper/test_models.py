@@ -1,20 +1,15 @@
-"""The fast path against plain PyTorch, and what a prediction may depend on.
+"""What the models' outputs may depend on. tests/fast holds their layers to the plain ones."""
 
-Models in float64 run on torch's operators. test_compiled.py has the C kernels.
-"""
-
-from copy import deepcopy
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from mdat.fast import stacked, uncompiled
-from mdat.fast.threads import spread
+from mdat import models
+from mdat.fast import layers
 from mdat.models import SharedPrivateCNN, SharedPrivateMLP
 from mdat.rows import Rows
 
@@ -39,58 +34,31 @@ def build(kind, documents):
     return model.double().eval(), rows
 
 
-def assert_equals_plain(kind, documents):
-    fast, rows = build(kind, documents)
-    sizes = {"b": len(rows) // 2, "a": len(rows) - len(rows) // 2}
-    plain = deepcopy(fast).plain()
-    ours = fast(rows, sizes)
-    with pytest.MonkeyPatch.context() as patch:
-        for layer in ("bag_linear", "convolve_max", "through"):
-            patch.delattr(f"models.{layer}")
-        theirs = plain(rows, sizes)
-    assert_close(ours, theirs)
+@pytest.mark.parametrize("kind", ["cnn", "sparse mlp"])
+def test_a_model_equals_its_plain_definition(kind, monkeypatch):
+    model, rows = build(kind, [[5, 6, 7, 8], [], [0], [7] * 33, [1, 2]])
 
-    direction = torch.randn_like(ours)
-    ours.backward(direction)
-    theirs.backward(direction)
-    for one, other in zip(fast.parameters(), plain.parameters(), strict=True):
-        assert_close(one.grad.to_dense(), other.grad)
+    def outcome():
+        logits = model(rows, {"b": 2, "a": 3})
+        gradients = torch.autograd.grad(logits.sin().sum(), [*model.parameters()])
+        return logits, [gradient.to_dense() for gradient in gradients]
 
-
-@pytest.mark.parametrize("kind", ["cnn", "mlp", "sparse mlp"])
-@given(documents)
-@example([[], []])
-@example([[5], [], [0], [7] * 33])
-def test_outputs_and_gradients_equal_the_plain_versions(kind, documents):
-    assert_equals_plain(kind, documents)
-
-
-def test_a_document_longer_than_a_block_equals_the_plain_version():
-    long = np.random.default_rng(0).integers(WORDS, size=2 * uncompiled.BLOCK + 5).tolist()
-    assert_equals_plain("cnn", [[1, 2], long, [3], long[:100]])
+    fast = outcome()
+    monkeypatch.setattr(models, "convolve_max", layers.plain_convolve_max)
+    monkeypatch.setattr(models, "bag_linear", lambda *given: layers.plain_bag_linear(*given[:3]))
+    monkeypatch.setattr(models, "embed_each", lambda ps, v: [replace(p, vectors=v) for p in ps])
+    assert_close(fast, outcome())
 
 
 @pytest.mark.parametrize("kind", ["cnn", "mlp"])
-@given(documents)
-@example([[5], [], [0], [7] * 33])
+def test_an_edit_to_a_forward_takes_effect_in_every_extractor(kind, monkeypatch):
+    model, rows = build(kind, [[1, 2], [3]])
+    forward = lambda self, rows: torch.ones(len(rows), self.layers[-1].out_features)  # noqa: E731
+    monkeypatch.setattr(type(model.shared), "forward", forward)
+    assert model.features(rows, {"a": 1, "b": 1}).tolist() == [[1] * 12] * 2
+
+
 @pytest.mark.slow
-def test_the_gpus_stacked_calls_equal_the_plain_version_on_a_cpu(kind, documents):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stacked, "suits", lambda _: True)
-        assert_equals_plain(kind, documents)
-
-
-@pytest.mark.parametrize("kind", ["cnn", "sparse mlp"])
-def test_several_threads_equal_the_plain_version_and_leave_torchs_count_alone(kind):
-    torch.set_num_threads(3)
-    try:
-        assert_equals_plain(kind, [[5, 6, 7, 8], [], [0], [7] * 33, [1, 2]])
-        assert torch.get_num_threads() == 3
-        assert spread(torch.get_num_threads, [()] * 6) == [1] * 6
-    finally:
-        torch.set_num_threads(1)
-
-
 @pytest.mark.parametrize("kind", ["cnn", "mlp"])
 @given(documents)
 @example([[], [4], [9] * 40])
@@ -102,21 +70,16 @@ def test_a_prediction_does_not_depend_on_the_other_rows(kind, documents):
     assert_close(together, torch.cat(alone))
 
 
-@given(documents)
-@example([[], [4] * 40, [], [9] * 11, [1, 2]])
-def test_the_gpus_batches_by_tokens_give_the_cpus_figures(documents):
-    model, rows = build("cnn", documents)
-    sizes = {"b": 1, "a": len(rows) - 1}
-    expected = model(rows, sizes)
-    with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        patch.setattr(stacked, "suits", lambda _: True)
-        patch.setattr(stacked, "PREDICT_TOKENS", 24)
-        assert_close(model(rows, sizes), expected)
+@given(documents, st.integers(1, 4), st.integers(1, 50))
+def test_rows_are_scored_in_batches_of_bounded_size(documents, most, entries):
+    parts = [*Rows.from_lists(documents).batches(most, entries)]
+    assert Rows.join(parts).digest() == Rows.from_lists(documents).digest()
+    assert all(len(p) == 1 or (1 < len(p) <= most and len(p.ids) <= entries) for p in parts)
 
 
 def test_prediction_covers_every_row_of_a_large_or_empty_set():
     model, rows = build("cnn", [[i % WORDS, i % 7] for i in range(600)])
-    assert_close(model.predict(rows, "b"), model(rows, {"b": 600}).softmax(1).float())
+    assert_close(model.predict(rows, "b"), model(rows, {"b": 600}).softmax(1))
     assert model.predict(Rows.from_lists([]), "b").shape == (0, 2)
 
 
@@ -127,7 +90,7 @@ def test_a_domain_with_no_extractor_has_a_zero_private_vector():
     assert known[8:].any() and not unknown[8:].any()
 
 
-def test_training_drops_whole_words_and_whole_private_vectors():
+def test_training_drops_whole_words_and_whole_private_vectors(small):
     vectors = torch.randn(WORDS, 6) * (torch.arange(WORDS) > 0)[:, None]
     model = SharedPrivateCNN(
         "a", vectors, (3,), 7, 8, 4, 0.0, word_dropout=0.2, private_dropout=0.4

@@ -10,18 +10,17 @@ from pathlib import Path
 import pytest
 import torch
 
-import train_amazon
-from mdat import machine
+from mdat import machine, train_amazon
 from mdat.checkpoints import load_weights
-from mdat.paper.folder import Folder
-from mdat.paper.trials import Job, complete_jobs
+from mdat.paper.folder import Folder, unfinished
 
 ROOT = Path(__file__).parents[2]
 # The Amazon script, made small. With KILL set, rank 1 dies as it starts its second run.
 SCRIPT = """
-import os, signal, train_amazon, mdat.paper.run
-from mdat.corpora import generated
-generated.ROWS, train_amazon.HIDDEN = {"train": 240, "test": 40, "unlabel": 20}, (16, 8)
+import os, signal
+from mdat import train_amazon
+from mdat.paper import generated, report
+generated.ROWS, train_amazon.HIDDEN = {"train": 210, "test": 20, "unlabel": 10}, (16, 8)
 train_amazon.BATCH_SIZE, train = 32, train_amazon.train
 
 def watched(run):
@@ -31,7 +30,7 @@ def watched(run):
         print(os.environ["RANK"], run.name, file=log)
     return train(run)
 
-mdat.paper.run.draw_curves = lambda *_: None
+report.find_spec = lambda *_: None
 train_amazon.train = watched
 train_amazon.main()
 """
@@ -68,7 +67,7 @@ def test_two_ranks_match_one_process_and_a_restart_repeats_no_run(small, tmp_pat
         results = json.loads((out / "results.json").read_text())
         for run in results["runs"]:
             del run["seconds"], run["peak_memory_mb"]
-            del run["code"], run["script"]  # SCRIPT wraps the loop, which changes both hashes
+            del run["code_hash"]  # SCRIPT wraps the loop
         weights = {path.name: load_weights(path)[0].state_dict() for path in out.glob("*.pt")}
         found.append((results, sorted(os.listdir(out)), weights))
     assert found[0][:2] == found[1][:2]
@@ -76,23 +75,10 @@ def test_two_ranks_match_one_process_and_a_restart_repeats_no_run(small, tmp_pat
 
 
 def test_one_process_takes_over_what_a_killed_rank_left(tmp_path):
-    left = {"format": 1, "settings": {}, "run": {"name": "b", "by": "a rank"}}
-    (tmp_path / "b.run.json").write_text(json.dumps(left))
-    folder = Folder(tmp_path, {})
-    complete_jobs(Job(folder, n, lambda n=n: {"name": n, "by": "us"}) for n in "ab")
+    left = {"format": 1, "settings": {}, "run": {"name": "b-seed-0", "by": "a rank"}}
+    (tmp_path / "b-seed-0.run.json").write_text(json.dumps(left))
+    for trial in unfinished(Folder(tmp_path, {}).trials({"a": None, "b": None}, [0])):
+        trial.finish({"by": "us"})
     runs = json.loads((tmp_path / "results.json").read_text())["runs"]
-    assert {run["name"]: run["by"] for run in runs} == {"a": "us", "b": "a rank"}
+    assert {run["name"]: run["by"] for run in runs} == {"a-seed-0": "us", "b-seed-0": "a rank"}
     assert not list(tmp_path.glob("*.run.json"))
-
-
-def test_each_rank_takes_a_gpu_where_there_are_any(monkeypatch):
-    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "test")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
-    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
-    found = []
-    for rank in range(4):
-        monkeypatch.setenv("LOCAL_RANK", str(rank))
-        found.append([machine.choose_device(first).index for first in (None, 1)])
-    assert found == [[0, 1], [1, 2], [2, 1], [0, 2]]

@@ -1,6 +1,9 @@
-"""What docs/scripts.md promises: own extractors, own curves, and the hash of the code."""
+"""What docs/scripts.md promises: own extractors, own terms and own curves."""
 
+import csv
 import json
+import os
+import subprocess
 import re
 import runpy
 import sys
@@ -11,19 +14,17 @@ from pathlib import Path
 import pytest
 import torch
 
-import train_amazon
-import train_fdu
-from mdat import data
-from mdat.checkpoints import Folder, load_weights
+from mdat import data, train_amazon, train_fdu
+from mdat.checkpoints import load_weights
 from mdat.errors import UserError
 from mdat.models import CNN, SharedPrivate
 from mdat.paper import generated
-from mdat.paper.figures import draw_curves
-from mdat.paper.scoring import score
-from mdat.paper.trials import Plan
+from mdat.paper.folder import Folder
+from mdat.paper.run import score
 from mdat.rows import Rows
 
-PAGE = (Path(__file__).parents[2] / "docs" / "scripts.md").read_text("utf-8")
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "scripts.md").read_text("utf-8")
 _, GRU, RELOAD, TERM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -31,18 +32,8 @@ def results(out):
     return json.loads((out / "results.json").read_text())
 
 
-def interrupt_after_a_checkpoint(patch):
-    save = Folder.save_checkpoint
-
-    def interrupted(*args):
-        save(*args)
-        raise KeyboardInterrupt
-
-    patch.setattr(Folder, "save_checkpoint", interrupted)
-
-
 @pytest.mark.slow
-def test_the_manuals_gru_trains_resumes_and_reloads(small, tmp_path, monkeypatch):
+def test_the_manuals_gru_trains_resumes_and_reloads(small, interrupt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(generated.ROWS, "train", 500)
     Path("gru.py").write_text(GRU)
@@ -53,9 +44,7 @@ def test_the_manuals_gru_trains_resumes_and_reloads(small, tmp_path, monkeypatch
         runpy.run_path("gru.py", run_name="__main__")
 
     run("whole")
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        interrupt_after_a_checkpoint(patch)
-        run("runs/gru")
+    interrupt(lambda: run("runs/gru"))
     run("runs/gru")
     whole, resumed = (results(Path(out))["runs"][0] for out in ("whole", "runs/gru"))
     assert whole["curves"] == resumed["curves"] and resumed["accuracy"] > 60
@@ -99,54 +88,49 @@ def test_a_subclass_is_saved_and_its_own_forward_is_used(tmp_path):
 
 @pytest.mark.slow
 def test_extra_values_get_curves_and_a_plot(small, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("mdat.paper.run.draw_curves", draw_curves)
+    monkeypatch.setattr("mdat.paper.report.find_spec", find_spec)
 
     def method(run):
         record = run.record
 
-        def more(*losses):  # five steps an epoch
-            record(*losses, step=run.step, **({"late": torch.ones(2)} if run.step > 4 else {}))
+        def more(*losses, **_):  # four steps an epoch
+            record(*losses, step=run.step, **({"late": torch.ones(2)} if run.step > 3 else {}))
 
         run.record = more
         return train_amazon.train(run)
 
     train_amazon.main(f"--sample --epochs 2 --folds 0 --out {tmp_path}".split(), method)
     curves = results(tmp_path)["runs"][0]["curves"]
-    assert (curves["step"], curves["late"]) == ([2, 7], [None, 1])
-    assert "step 7  late 1" in capsys.readouterr().err
+    assert (curves["step"], curves["late"]) == ([1.5, 5.5], [None, 1])
+    assert "step 5.5  late 1" in capsys.readouterr().err
+    rows = csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())
+    found = [[row[name] for name in ("run", "epoch", "step", "late")] for row in rows]
+    assert found == [["fold-0-seed-0", "1", "1.5", ""], ["fold-0-seed-0", "2", "5.5", "1.0"]]
     assert (tmp_path / "curves.png").exists() == bool(find_spec("matplotlib"))
-
-
-def test_changed_code_gets_a_notice_but_a_comment_does_not(tiny, tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(tmp_path)
-    source = "import train_amazon\ndef network(s, d): return train_amazon.network(s, d)\n"
-
-    def run(fold, more):
-        (tmp_path / f"mine{fold}.py").write_text(source + more)
-        method = partial(train_amazon.train, network=__import__(f"mine{fold}").network)
-        flags = f"--sample --epochs 1 --folds {fold} --out {tmp_path}/out"
-        train_amazon.main(flags.split(), method)
-        return capsys.readouterr()
-
-    assert "code" not in "".join([*run(0, ""), *run(1, "# a comment\n'and a string'")])
-    train_amazon.main(f"--sample --epochs 1 --folds 0 --out {tmp_path}/out".split())
-    assert "Other code made these runs" in capsys.readouterr().out  # though nothing trained
-    out, err = run(2, "WEIGHT = 2")
-    assert "loss has changed since fold-1-seed-0" in err
-    assert re.search(r"fold-0-seed-0, fold-1-seed-0 \(\w{8}\); fold-2-seed-0 \(\w{8}\)", out)
-
-
-def test_a_gpu_may_add_to_a_folder_begun_with_lazy_adam(tmp_path):
-    Folder(tmp_path, {"dense_adam": False}).add_run({"name": "a"})
-    on_gpu = Plan(device=torch.device("cuda")).folder(tmp_path, {"dense_adam": True}, ())
-    with on_gpu.opened():
-        on_gpu.add_run({"name": "b"})
-    assert results(tmp_path)["settings"] == {"dense_adam": False}
-    with pytest.raises(UserError), Plan().folder(tmp_path, {"dense_adam": True}, ()).opened():
-        pass
 
 
 def test_a_run_records_the_adam_that_it_used(tiny, run_script, tmp_path):
     for flags, adam in (([], "lazy"), (["--dense-adam"], "dense")):
         found = run_script(train_amazon, tmp_path / adam, "--folds", 0, "--epochs", 1, *flags)
         assert found["runs"][0]["adam"] == adam
+
+
+@pytest.mark.slow
+def test_a_script_imports_few_files_and_neither_the_practitioners_nor_the_users(tmp_path):
+    for name in ("losses", "models", "data"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('a file of the user')")
+    program = """
+import sys
+from mdat import train_fdu
+from mdat.paper import generated
+generated.ROWS, train_fdu.KERNELS = {"train": 210, "test": 20, "unlabel": 10}, 4
+train_fdu.main(["--sample", "--epochs", "1"])
+ours = [module.__file__ for name, module in sys.modules.items() if name.split(".")[0] == "mdat"]
+print("sklearn" in sys.modules, *ours, sep="|")"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "MDAT_COMPILE": "0"}
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment)
+    sklearn, *files = said.decode().splitlines()[-1].split("|")
+    assert sklearn == "False" and len(files) <= 25
+    assert sum(len(Path(file).read_text("utf-8").splitlines()) for file in files) <= 3500
+    folders = {Path(file).parent.relative_to(ROOT).as_posix() for file in files}
+    assert folders == {".", "mdat", "mdat/paper", "mdat/fast"}

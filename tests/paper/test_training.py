@@ -1,22 +1,25 @@
 """The three scripts' loops: what each half-step does, and what training may see."""
 
 import itertools
+import json
 from dataclasses import replace
+from functools import partial
+from math import tanh
 
 import pytest
 import torch
 
-import msuda
-import train_amazon
-import train_fdu
-from mdat import data
+from mdat import data, msuda, train_amazon, train_fdu
 from mdat.checkpoints import load_weights
 from mdat.fast import optimizers
+from mdat.losses import UNLABELLED, margin_discrepancy
 from mdat.models import SharedPrivateMLP
 from mdat.paper.run import Run
+from mdat.paper.teacher import taught
 
-ONE_RUN = {train_amazon: ["--folds", 0], train_fdu: [], msuda: ["--target", "cars"]}
-each_script = pytest.mark.parametrize("script", ONE_RUN, ids=lambda script: script.__name__)
+each_script = pytest.mark.parametrize(
+    "script", [train_amazon, train_fdu, msuda], ids=lambda script: script.__name__
+)
 
 
 def weights(out):
@@ -27,7 +30,7 @@ def weights(out):
 @each_script
 @pytest.mark.parametrize("form", ["paper", "centroid"])
 def test_each_half_step_moves_only_its_own_parameters_the_right_way(
-    script, form, small, monkeypatch
+    script, form, small, one_run, monkeypatch
 ):
     """Follows the script's first step, with the gradients worked out again on the side."""
     seen, parts = [], {}
@@ -42,10 +45,12 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
 
         monkeypatch.setattr(script, name, wrapper)
 
-    def steps(run, size, model, auxiliary, *_):
+    def epochs(run, model, auxiliary, *_):
         parts.update(model=model, auxiliary=auxiliary)
-        run.step = 1000
-        yield 0.5, next(data.Batches(run.dataset, size, 0, run.device)(range(1)))
+        yield 0
+
+    def batches(run, _):
+        yield 1000, next(data.Batches(run.dataset, 8, 0, run.device)(range(1)))
         raise StopAsyncIteration  # any exception that the script does not handle
 
     def watch(name, mover, other, objective):
@@ -73,17 +78,20 @@ def test_each_half_step_moves_only_its_own_parameters_the_right_way(
         lambda: -parts["classification_loss"] - weight * parts[function],
     )
     watch("ascend", "auxiliary", "model", lambda: parts[function])
-    monkeypatch.setattr(Run, "steps", steps)
+    monkeypatch.setattr(Run, "epochs", epochs)
+    monkeypatch.setattr(Run, "batches", batches)
     with pytest.raises(StopAsyncIteration):
-        script.main(["--sample", "--discrepancy", form])
+        script.main(["--sample", "--discrepancy", form, *one_run[script]])
     assert seen == ["descend", "ascend"]
 
 
+@pytest.mark.slow
 @each_script
+@pytest.mark.parametrize("more", [[], ["--semi-supervised"]])
 def test_scrambling_test_and_target_labels_changes_no_weight(
-    script, tiny, run_script, tmp_path, monkeypatch
+    script, more, tiny, one_run, run_script, tmp_path, monkeypatch
 ):
-    honest = run_script(script, tmp_path / "honest", *ONE_RUN[script])
+    honest = run_script(script, tmp_path / "honest", *one_run[script], *more)
 
     def flipped(splits, only=None):
         return {
@@ -102,13 +110,14 @@ def test_scrambling_test_and_target_labels_changes_no_weight(
     monkeypatch.setattr(data, "load_amazon", lambda *args: flip_amazon(load_amazon(*args)))
     monkeypatch.setattr(data, "load_fdu", lambda *args: flip_test(load_fdu(*args)))
     monkeypatch.setattr(data.AmazonReviews, "fold", lambda *args: flip_test(fold(*args)))
-    scrambled = run_script(script, tmp_path / "scrambled", *ONE_RUN[script])
+    scrambled = run_script(script, tmp_path / "scrambled", *one_run[script], *more)
 
     assert torch.equal(weights(tmp_path / "honest"), weights(tmp_path / "scrambled"))
     assert scrambled["runs"][0]["curves"] == honest["runs"][0]["curves"]
     assert scrambled["average"] == pytest.approx(100 - honest["average"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_every_training_flag_changes_the_weights(tiny, run_script, tmp_path):
     choices = [[], ["--seed", 1], ["--alpha", 2], ["--beta", 1], ["--no-ramp"]]
     choices += [["--discrepancy", "centroid"], ["--dense-adam"]]
@@ -125,7 +134,7 @@ def test_every_training_flag_changes_the_weights(tiny, run_script, tmp_path):
 def test_private_extractors_beat_a_pooled_model_on_the_sample(run_script, tmp_path, monkeypatch):
     monkeypatch.setattr(train_amazon, "HIDDEN", (64, 32))
     monkeypatch.setattr(train_amazon, "LEARNING_RATE", 8e-3)
-    monkeypatch.setattr("mdat.paper.run.draw_curves", lambda *_: None)
+    monkeypatch.setattr("mdat.paper.report.find_spec", lambda _: None)
     flags = "--folds", 0, "--epochs", 3, "--batch-size", 48
     private = run_script(train_amazon, tmp_path / "private", *flags)["average"]
     pooled_model = lambda _, *args, **named: SharedPrivateMLP([], *args, **named)  # noqa: E731
@@ -150,3 +159,78 @@ def test_a_loss_that_is_not_finite_stops_the_run(small, tmp_path, refusal):
     message = refusal(train_amazon.main, "--sample", "--beta", 1e39, "--out", tmp_path)
     assert "not finite in epoch 1" in message
     assert not list(tmp_path.glob("*.pt")) and not (tmp_path / "results.json").exists()
+
+
+@each_script
+def test_j_d_can_be_replaced(script, tiny, one_run, tmp_path, monkeypatch):
+    def mine(*given):
+        return 0 * margin_discrepancy(*given) - 7
+
+    flags = ["--sample", "--epochs", "1", "--out", str(tmp_path), *one_run[script]]
+    monkeypatch.delattr(script, "margin_discrepancy")
+    script.main(flags, partial(script.train, discrepancy=mine))
+    (run,) = json.loads((tmp_path / "results.json").read_text())["runs"]
+    assert run["curves"]["j_d"] == [-7] and "discrepancy" not in run["curves"]
+
+
+def test_the_weight_that_j_d_gets_is_logged_and_stated(tiny, run_script, tmp_path, capsys):
+    (run,) = run_script(train_amazon, tmp_path / "a", "--folds", 0, "--ramp-steps", 10)["runs"]
+    ramped = [0.5 * 0.1 * tanh(step / 2) for step in range(4)]
+    means = [sum(ramped[:2]) / 2, sum(ramped[2:]) / 2]
+    assert run["curves"]["j_d_weight"] == pytest.approx(means, abs=1e-4)
+    assert f"reached {means[1]:.4f}" in capsys.readouterr().out
+    run_script(train_amazon, tmp_path / "b", "--folds", 0, "--no-ramp")
+    assert "reached 0.5000" in capsys.readouterr().out
+
+
+def test_the_short_form_of_the_loop_trains_as_the_long_one(tiny):
+    dataset, found = data.load_amazon(["cars"], sample=True).fold(0), []
+    for short in (False, True):
+        run = Run(dataset, replace(train_amazon.settings(), epochs=2, alpha=0), 0)
+        if not short:
+            found.append(train_amazon.train(run).state_dict())
+            continue
+        model = train_amazon.network(run.settings, dataset)
+        auxiliary, optimizer = model.auxiliary(), optimizers.Adam(model.parameters(), 1e-4)
+        for _, batch in run.steps(32, model, optimizer):
+            features = model.features(batch.rows, batch.sizes)
+            j_c = train_amazon.classification_loss(model.classifier(features), batch.labels)
+            auxiliary(features), auxiliary(features)  # for their random numbers
+            optimizers.descend(optimizer, j_c)
+        found.append(model.state_dict())
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("name", ["msuda", "fdu"])
+def test_a_teacher_guesses_only_unlabelled_rows_in_the_known_shares(name, small):
+    class Biased:
+        def predict(self, rows, domain):
+            return torch.stack(
+                [torch.from_numpy(rows.lengths) / 3, torch.zeros(len(rows))], 1
+            ).softmax(1)
+
+    (dataset,) = data.load_benchmark(name, ["cars"], ["phones", "cars"], None, True)
+    batches = [*data.Batches(dataset, 8, 0, torch.device("cpu"))(range(12))]
+    found, bare = taught(Biased(), dataset, batches), batches[0].labels == UNLABELLED
+    guesses = torch.stack([batch.guesses for batch in found])
+    assert not guesses[:, ~bare].any() and torch.allclose(guesses[:, bare].sum(2), torch.ones(1))
+    share = dataset.train["phones"].labels.float().mean()
+    own = bare & (batches[0].domains == (1 if name == "msuda" else 0))  # a target has the sources'
+    assert guesses[:, own, 1].mean() == pytest.approx(share, abs=0.01)
+
+    def words(batches, places):
+        rows = [batch.rows.take(places.nonzero()[:, 0].numpy()) for batch in batches]
+        return sum(int((r.ids if r.counts is None else r.counts).count_nonzero()) for r in rows)
+
+    assert words(found, ~bare) == words(batches, ~bare)
+    assert words(found, bare) / words(batches, bare) == pytest.approx(0.5, abs=0.05)
+
+
+def test_semi_supervised_adds_its_term_from_the_second_epoch(tiny, run_script, tmp_path, refusal):
+    plain, semi = (
+        run_script(msuda, tmp_path / str(len(more)), "--target", "cars", *more)["runs"][0]["curves"]
+        for more in ([], ["--semi-supervised"])
+    )
+    assert semi["j_u"][0] is None and semi["j_u"][1] > 0 and "j_u" not in plain
+    assert semi["j_c"][0] == plain["j_c"][0] and semi["j_c"][1] != plain["j_c"][1]
+    assert "two --epochs" in refusal(msuda.main, "--sample", "--semi-supervised", "--epochs", 1)

@@ -1,9 +1,14 @@
+import re
 import struct
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from unittest.mock import Mock
 
 import pytest
 import torch
 from torch.testing import assert_close
 
+from mdat import train_fdu
 from mdat.errors import UserError
 from mdat.paper import generated, vectors
 from mdat.text import encode, learn_vocabulary
@@ -58,6 +63,7 @@ def test_a_bad_file_gets_its_cause(tmp_path, content, cause):
         vectors.read_vectors(tmp_path / "vectors", VOCABULARY)
 
 
+@pytest.mark.slow
 def test_word2vec_is_cached_until_the_corpus_or_the_settings_change(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     texts, _ = generated.reviews("cars", "test")
@@ -81,13 +87,32 @@ def test_word2vec_is_cached_until_the_corpus_or_the_settings_change(tmp_path, mo
     assert trained(texts)[1]
 
 
-def test_without_a_terminal_a_long_word2vec_reports_each_epoch(tmp_path, monkeypatch, capsys):
+@pytest.mark.slow
+def test_word2vec_learns_and_does_not_depend_on_its_threads(tmp_path, monkeypatch):
+    texts = [" ".join(f"{'ab'[n % 2]}{(n * k) % 7}" for k in range(9)) for n in range(600)]
+    vocabulary, rows = learn_vocabulary(texts)
+    found = []
+    for threads in (1, 2):
+        monkeypatch.setenv("MDAT_CACHE", str(tmp_path / str(threads)))
+        monkeypatch.setattr(vectors, "ThreadPoolExecutor", lambda _, n=threads: ThreadPoolExecutor(n))
+        found.append(vectors.word2vec(rows, vocabulary, vectors.WORD2VEC | {"sample": 0}))
+    assert torch.equal(*found)
+    side = torch.tensor([word[0] == "a" for word in vocabulary[1:]])
+    assert torch.equal(found[0][1:] @ found[0][1:].T > 0, side[:, None] == side)
+
+
+@pytest.mark.slow
+def test_a_long_word2vec_counts_the_training_in_and_does_not_change_it(
+    tiny, run_script, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
     monkeypatch.setattr(vectors, "SLOW_TOKENS", 10)
-    vocabulary, rows = learn_vocabulary(["a b c a b c a b c"] * 3)
-    vectors.word2vec(rows, vocabulary, {"epochs": 3})
-    lines = capsys.readouterr().err.splitlines()[1:]
-    assert [line.split("  ")[1] for line in lines] == ["epoch 1/3", "epoch 2/3", "epoch 3/3"]
+    monkeypatch.setattr(vectors, "time", Mock(monotonic=count().__next__))  # a second an epoch
+    monkeypatch.setattr("mdat.paper.command.time", Mock(monotonic=count(0, 60).__next__))
+    cold, warm = (run_script(train_fdu, tmp_path / out, "--trials", 2) for out in ("cold", "warm"))
+    left = re.findall(r"word2vec  epoch \S+  (\S+) left", capsys.readouterr().err)
+    assert left == [f"08:0{second}" for second in range(7, -1, -1)]  # eight steps of a minute
+    assert cold["runs"][0]["curves"] == warm["runs"][0]["curves"]
 
 
 def test_whitening_evens_out_a_faint_direction_and_keeps_the_blank_zero():

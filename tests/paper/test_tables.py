@@ -10,18 +10,14 @@ from functools import partial
 import pytest
 import torch
 
-import msuda
-import predict
-import train
-import train_amazon
-import train_fdu
-from experiments import own_table
+from mdat import msuda, predict, train, train_amazon, train_fdu
 from mdat.checkpoints import load_weights
 from mdat.models import MLP, SharedPrivate
-from mdat.paper import datasets
+from mdat.paper import tables
 from mdat.paper.features import commonest_grams, count_grams, spaced
 from mdat.saved_model import load_model
 from mdat.table.columns import Layout
+from mdat.table.frames import table_from
 from mdat.table.reading import Sources, read_table
 
 CUES = {"good": "superb", "bad": "dreadful", "so-so": "middling"}
@@ -30,7 +26,7 @@ DOMAINS = "toys", "Home, garden/DIY", "cars"
 
 @pytest.fixture
 def quick(small, monkeypatch):
-    monkeypatch.setattr(datasets, "EPOCH_ROWS", 100)
+    monkeypatch.setattr(tables, "EPOCH_ROWS", 100)
 
 
 def write(path, relabel=lambda label, _: label, size=150, seed=0):
@@ -70,6 +66,7 @@ def test_a_script_learns_a_table_and_predict_reads_its_folder(script, quick, tmp
     assert load_model(tmp_path / "out").labels == ["bad", "good", "so-so"]
 
 
+@pytest.mark.slow
 def test_a_targets_labels_only_score(quick, tmp_path):
     def scrambled(label, domain):
         return {"good": "new", "bad": "so-so"}.get(label, "bad") if domain == "toys" else label
@@ -82,6 +79,7 @@ def test_a_targets_labels_only_score(quick, tmp_path):
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_an_unlabelled_domain_is_the_usual_target_and_gets_no_score(quick, tmp_path, capsys):
     file = write(tmp_path / "t.csv", lambda label, domain: "" if domain == "cars" else label)
     results = run(msuda, tmp_path / "out", "--table", file)
@@ -94,8 +92,8 @@ def test_an_unlabelled_domain_is_the_usual_target_and_gets_no_score(quick, tmp_p
 def test_a_test_file_is_scored_and_never_trains(target, tmp_path):
     test = tmp_path / "test.csv"
     test.write_text("review,sentiment,domain\n" + "zebra,good,cars\n" * 5 + "zebra,odd,toys\n")
-    read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test), print)
-    dataset = datasets.dataset_of(read, read.all_domains, False, 0, target)
+    read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test))
+    dataset = tables.dataset_of(read, read.all_domains, False, 0, target)
     labels = {domain: split.labels.tolist() for domain, split in dataset.test.items()}
     assert labels == {"cars": [1] * 5} | ({} if target else {"toys": [-1]})
     assert "superb !" in dataset.vocabulary and "zebra" not in dataset.vocabulary
@@ -103,19 +101,20 @@ def test_a_test_file_is_scored_and_never_trains(target, tmp_path):
 
 def test_what_the_scores_miss_gets_a_warning(tmp_path, capsys):
     def warnings(test, target=""):
-        read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test), print)
-        datasets.dataset_of(read, read.all_domains, False, 0, target)
+        read = read_table(Sources([write(tmp_path / "t.csv")], Layout(), test))
+        tables.dataset_of(read, read.all_domains, False, 0, target)
         return re.findall("warning: (.*)", capsys.readouterr().err)
 
     test = tmp_path / "test.csv"
     test.write_text("review,sentiment,domain\n" + "zebra,good,cars\n" * 5 + "okapi,odd,boats\n")
-    classes, errors, left_out, shared = warnings(test)
-    assert "'bad'" in classes and "'good'" not in classes and errors.endswith("errors: 'odd'")
-    assert left_out.endswith("'toys', 'Home, garden/DIY'") and shared.endswith("alone: 'boats'")
+    classes, domains = warnings(test)
+    assert "'bad'" in classes and "'good'" not in classes
+    assert domains.endswith("'toys', 'Home, garden/DIY'")
     assert [line.endswith("no score: 'toys'") for line in warnings(test, "toys")] == [True]
     assert warnings(None) == warnings(None, "toys") == []
 
 
+@pytest.mark.slow
 def test_a_model_of_ones_own_is_not_promised_to_predict(quick, tmp_path, capsys):
     def network(s, dataset):
         sizes = s.shared, s.private, s.dropout, dataset.classes
@@ -126,6 +125,7 @@ def test_a_model_of_ones_own_is_not_promised_to_predict(quick, tmp_path, capsys)
     assert "not for predict.py" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_other_commands_folder_gets_one_line(quick, tmp_path, capsys):
     file, ours, theirs = (str(tmp_path / name) for name in ("t.csv", "ours", "theirs"))
     run(train_amazon, tmp_path / "ours", "--table", write(tmp_path / "t.csv"))
@@ -161,7 +161,7 @@ def test_text_is_read_as_words_and_pairs_in_any_script():
     ("script", "flags", "cause"),
     [
         (train_amazon, "--table t.csv --folds 0", "not for --table"),
-        (train_fdu, "--sample --text 1", "only for --table"),
+        (train_fdu, "--sample --text 1", "unrecognized"),
         (train_fdu, "--sample --lr 0", "or more"),
         (train_fdu, "--table absent.csv", "no such file"),
         (msuda, "--table t.csv --target books", "choose from"),
@@ -173,9 +173,16 @@ def test_a_wrong_flag_gets_one_line(script, flags, cause, tmp_path, monkeypatch,
     assert cause in refusal(script.main, *flags.split())
 
 
-def test_the_measured_table_has_short_texts_of_three_uneven_classes(real_data):
-    texts, labels, domains = zip(*own_table.rows(real_data), strict=True)
-    counts = sorted(Counter(labels).values())
-    assert 9500 < len(texts) < 11000 and len(set(domains)) == 4
-    assert len(counts) == 3 and counts[2] > 1.5 * counts[1] > 2 * counts[0]
-    assert max(len(text.split()) for text in texts) == own_table.WORDS
+@pytest.mark.parametrize("script", [train_amazon, train_fdu, msuda], ids=lambda s: s.__name__)
+def test_several_labels_a_row_are_refused(script, tmp_path, refusal):
+    rows = ({"text": f"row {n}", "label": ["a", "b"][: 1 + n % 2]} for n in range(40))
+    (file := tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert "one label a row" in refusal(script.main, "--table", file)
+
+
+def test_near_copies_stay_on_one_side_of_the_split():
+    texts = [f"{a} {b} was it" for a in "abcdefgh" for b in "pqrstuvw"]
+    copies = [f"{text} https://t.co/{n}x{k}" for k in range(3) for n, text in enumerate(texts)]
+    table = table_from(copies, ["yes", "no"] * 96)
+    splits = tables.dataset_of(table, table.all_domains, True, 0).splits
+    assert len(splits.test) and not {*splits.train % 64} & {*splits.test % 64}

@@ -1,35 +1,38 @@
 """Flags, the table, results.json and resuming."""
 
 import json
+import re
+from itertools import count
+from unittest.mock import Mock
 import signal
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from filelock import FileLock
 
-import msuda
-import train_amazon
-import train_fdu
-from mdat import data
+from mdat import data, msuda, train_amazon, train_fdu
 from mdat.checkpoints import load_weights
 from mdat.errors import UserError
-from mdat.paper import folder as checkpoints
-from mdat.paper import generated, report, scoring
+from mdat.paper.folder import Folder, unfinished
+from mdat.paper.run import score
+from mdat.paper import generated, report
 
 ROOT = Path(__file__).parents[2]
 # The Amazon script as the fixture `small` has it, killed in the middle of its second epoch.
 KILLED = """
-import signal, train_amazon
-from mdat.corpora import generated
+import signal
+from mdat import train_amazon
+from mdat.paper import generated
 from mdat.paper.run import Run
-generated.ROWS = {"train": 240, "test": 40, "unlabel": 20}
+generated.ROWS = {"train": 210, "test": 20, "unlabel": 10}
 train_amazon.HIDDEN, train_amazon.BATCH_SIZE, record = (16, 8), 32, Run.record
 kill = lambda: signal.raise_signal(signal.SIGKILL)
-Run.record = lambda run, *losses: kill() if run.step == 7 else record(run, *losses)
+Run.record = lambda run, *a, **k: kill() if run.step == 6 else record(run, *a, **k)
 train_amazon.main()
 """
 
@@ -49,8 +52,8 @@ def assert_same_outcome(one, other):
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
 
 
-def test_results_hold_scores_runs_curves_and_provenance(tiny, run_script, tmp_path, capsys):
-    results = run_script(train_fdu, tmp_path, "--trials", 2, "--seed", 3)
+def test_results_hold_scores_runs_curves_and_provenance(tiny, one_run, run_script, tmp_path, capsys):
+    results = run_script(train_fdu, tmp_path, "--trials", 2, "--seed", 3, *one_run[train_fdu])
     out, err = capsys.readouterr()
     assert [run["seed"] for run in results["runs"]] == [3, 4]
     for domain in generated.DOMAINS:
@@ -61,18 +64,18 @@ def test_results_hold_scores_runs_curves_and_provenance(tiny, run_script, tmp_pa
     assert results["settings"]["sample"] and results["settings"]["learning_rate"] == 1e-4
     assert results["versions"]["torch"] and results["hardware"]["threads"] == 1
     assert "generated" in out and "unrepeated" in out and "paper" not in out
-    assert err.count(" epoch 2/2 ") == 2 and "epoch" not in out
+    assert err.count(" epoch 2/2 ") == 2 and "epoch 2" not in out
 
 
 def test_the_saved_weights_are_the_best_epochs(tiny, run_script, tmp_path, monkeypatch):
-    real, snapshots = scoring.score, []
+    real, snapshots = score, []
 
-    def score(model, domain, split):  # one domain, so a call an epoch, then two to finish
+    def pretended(model, domain, split):  # one domain, so a call an epoch, then two to finish
         snapshots.append(model.shared.weight.detach().clone())
-        scripted = [60, 80, 80, 70, 80][len(snapshots) - 1 :]
-        return {"accuracy": scripted[0]} if scripted else real(model, domain, split)
+        scripted = [60, 80, 80, 70, None, 80][len(snapshots) - 1]
+        return {"accuracy": scripted} if scripted else real(model, domain, split)
 
-    monkeypatch.setattr("mdat.paper.run.score", score)
+    monkeypatch.setattr("mdat.paper.run.score", pretended)
     results = run_script(train_amazon, tmp_path, "--folds", 2, "--domains", "cars", "--epochs", 4)
     assert (results["runs"][0]["epoch"], results["dev_average"]) == (2, 80)
     assert [path.name for path in tmp_path.glob("*.pt")] == ["fold-2-seed-0.pt"]
@@ -82,12 +85,13 @@ def test_the_saved_weights_are_the_best_epochs(tiny, run_script, tmp_path, monke
     assert real(model, "cars", test)["accuracy"] == results["average"]
 
 
-def test_dev_only_never_touches_the_test_rows(tiny, run_script, tmp_path, monkeypatch, capsys):
+def test_dev_only_never_scores_the_test_rows(tiny, run_script, tmp_path, monkeypatch, capsys):
     adaptation = data.AmazonReviews.adaptation
 
     def without_test(reviews, target):
         dataset = adaptation(reviews, target)
-        dataset.test[target] = None
+        dataset.test[target] = dataset.test[target].take(np.arange(3))
+        dataset.test[target].rows.ids.fill_(10**6)  # which no model can read
         return dataset
 
     monkeypatch.setattr(data.AmazonReviews, "adaptation", without_test)
@@ -100,7 +104,7 @@ def test_dev_only_never_touches_the_test_rows(tiny, run_script, tmp_path, monkey
 @pytest.mark.parametrize(
     ("script", "flags", "saves"),
     [
-        (train_fdu, ["--discrepancy", "centroid"], 1),
+        (train_fdu, ["--discrepancy", "centroid", "--semi-supervised"], 1),
         (train_amazon, ["--folds", 0, 1], 3),  # in the second run
         (msuda, ["--target", "cars"], 2),  # after the last epoch
     ],
@@ -108,19 +112,10 @@ def test_dev_only_never_touches_the_test_rows(tiny, run_script, tmp_path, monkey
 )
 @pytest.mark.slow
 def test_ctrl_c_then_the_same_command_reaches_the_same_result(
-    script, flags, saves, tiny, run_script, tmp_path, capsys
+    script, flags, saves, tiny, interrupt, run_script, tmp_path, capsys
 ):
     run_script(script, tmp_path / "whole", *flags)
-    save, done = checkpoints.Folder.save_checkpoint, []
-
-    def interrupted(*args):
-        done.append(save(*args))
-        if len(done) == saves:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(checkpoints.Folder, "save_checkpoint", interrupted)
-        run_script(script, tmp_path / "resumed", *flags)
+    interrupt(lambda: run_script(script, tmp_path / "resumed", *flags), saves)
     capsys.readouterr()
     run_script(script, tmp_path / "resumed", *flags)
     err = capsys.readouterr().err
@@ -150,17 +145,17 @@ def test_more_folds_and_trials_add_runs_and_fewer_lose_none(tiny, run_script, tm
 def test_changed_settings_are_refused(tiny, run_script, tmp_path, refusal):
     run_script(train_amazon, tmp_path, "--folds", 0)
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.name != ".lock"}
-    for change in ("--alpha 1", "--epochs 3", "--seed 1", "--dev-only", "--domains cars"):
+    for change in ("--alpha 1", "--epochs 3", "--seed 1", "--dev-only", "--domains cars", "--no-averaging"):
         flags = change.split()
         message = refusal(train_amazon.main, "--sample", "--epochs", 2, "--out", tmp_path, *flags)
-        assert f"{flags[0][2:].replace('-', '_')} was" in message
+        assert f"{flags[0][2:].removeprefix('no-').replace('-', '_')} was" in message
         assert all(path.read_bytes() == content for path, content in before.items())
 
 
 def test_a_checkpoint_alone_also_fixes_the_settings(tmp_path):
-    checkpoints.Folder(tmp_path, {"alpha": 0.5}).save_checkpoint("seed-0", {"curves": []})
-    with pytest.raises(UserError, match="alpha was"), checkpoints.Folder(tmp_path, {}).opened():
-        pass
+    Folder(tmp_path, {"alpha": 0.5}).save_checkpoint("seed-0", {"curves": []})
+    with pytest.raises(UserError, match="alpha was"):
+        next(unfinished(Folder(tmp_path, {}).trials({"": None}, [0])))
 
 
 @pytest.mark.parametrize(
@@ -168,12 +163,12 @@ def test_a_checkpoint_alone_also_fixes_the_settings(tmp_path):
     [
         ("results.json", b'{"format": 1, "sett', "damaged"),
         ("results.json", b"[1, 2]", "damaged"),
-        ("results.json", b'{"format": 2}', "newer"),
+        ("results.json", b'{"format": 5}', "newer"),
         ("seed-0.checkpoint.pt", b"PK\x03\x04 cut", "damaged"),
         ("seed-0.checkpoint.pt", b"", "damaged"),
     ],
 )
-def test_a_file_that_is_not_ours_is_named_and_kept(name, content, cause, tmp_path, refusal):
+def test_a_file_that_is_not_ours_is_named_and_kept(name, content, cause, small, tmp_path, refusal):
     (tmp_path / name).write_bytes(content)
     message = refusal(train_fdu.main, "--sample", "--out", tmp_path)
     assert name in message and cause in message
@@ -181,7 +176,7 @@ def test_a_file_that_is_not_ours_is_named_and_kept(name, content, cause, tmp_pat
 
 
 def test_a_failed_write_keeps_the_last_checkpoint(tmp_path, monkeypatch):
-    folder = checkpoints.Folder(tmp_path, {})
+    folder = Folder(tmp_path, {})
     folder.save_checkpoint("run", {"epoch": 1})
 
     def full_disk(_, file):
@@ -194,7 +189,7 @@ def test_a_failed_write_keeps_the_last_checkpoint(tmp_path, monkeypatch):
     assert folder.checkpoint("run") == {"epoch": 1} and len(list(tmp_path.iterdir())) == 1
 
 
-def test_two_runs_cannot_share_a_folder(tmp_path, refusal):
+def test_two_runs_cannot_share_a_folder(small, tmp_path, refusal):
     with FileLock(tmp_path / ".lock"):
         assert "another run" in refusal(train_fdu.main, "--sample", "--out", tmp_path)
 
@@ -214,7 +209,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path, refusal):
         (msuda, ["--domains", "cars", "phones", "--target", "batteries"], "phones, cars"),
     ],
 )
-def test_a_wrong_flag_gets_one_line(script, flags, cause, refusal):
+def test_a_wrong_flag_gets_one_line(script, flags, cause, small, refusal):
     assert cause in refusal(script.main, "--sample", *flags)
 
 
@@ -232,3 +227,16 @@ def test_the_table_gives_the_papers_figure_and_the_gap():
     ]
     partial = report.table(report.summarise(runs[:1], "ab"), paper)
     assert partial.splitlines()[-1].split() == ["average", "88.00", "-", "-"]
+
+
+def test_no_weights_keeps_the_results_and_deletes_nothing(tiny, run_script, tmp_path):
+    run = partial(run_script, train_amazon, tmp_path, "--domains", "cars", "--folds")
+    run(0)
+    assert len(run(0, 1, "--no-weights")["runs"]) == 2
+    assert [file.name for file in tmp_path.glob("*.pt")] == ["fold-0-seed-0.pt"]
+
+
+def test_the_time_left_is_that_of_all_the_runs(tiny, run_script, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("mdat.paper.run.time", Mock(perf_counter=count(0, 60).__next__))
+    run_script(train_amazon, tmp_path, "--domains", "cars", "--folds", 0, 1)
+    assert re.findall(r"(\S+) left", capsys.readouterr().err) == ["03:00", "02:00", "01:00", "00:00"]
