@@ -1,17 +1,14 @@
 """The running average of the weights, which is what the paper's scripts keep."""
 
-import json
-
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from mdat import msuda, train_amazon
+from mdat import train_amazon
 from mdat.checkpoints import load_weights
 from mdat.paper.run import Average
-from mdat.paper.folder import Folder
 
 FOLD = "--folds", 0, "--domains", "cars"
 
@@ -56,5 +53,3 @@ def test_the_kept_weights_are_the_average(small, run_script, tmp_path, monkeypat
     expected = (8 * early + 117 * late) / 125
     torch.testing.assert_close(weights(tmp_path)["classifier.1.bias"], expected)
     assert not torch.allclose(expected, late)
-
-

@@ -42,7 +42,9 @@ def read_only(folder):
 
 
 def test_word2vec_is_read_from_it_or_else_trained_and_not_kept(cache, monkeypatch, capsys):
-    monkeypatch.setattr(vectors, "_skip_gram", lambda _, words, *a, **k: torch.eye(len(words)).numpy())
+    monkeypatch.setattr(
+        vectors, "_skip_gram", lambda _, words, *a, **k: torch.eye(len(words)).numpy()
+    )
     (known, rows), (new, others) = (learn_vocabulary([text] * 5) for text in ("a b c", "d e"))
     first = vectors.word2vec(rows, known)
     capsys.readouterr()

@@ -2,13 +2,13 @@
 
 import json
 import re
-from itertools import count
-from unittest.mock import Mock
 import signal
 import subprocess
 import sys
 from functools import partial
+from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,9 +18,9 @@ from filelock import FileLock
 from mdat import data, msuda, train_amazon, train_fdu
 from mdat.checkpoints import load_weights
 from mdat.errors import UserError
+from mdat.paper import generated, report
 from mdat.paper.folder import Folder, unfinished
 from mdat.paper.run import score
-from mdat.paper import generated, report
 
 ROOT = Path(__file__).parents[2]
 # The Amazon script as the fixture `small` has it, killed in the middle of its second epoch.
@@ -52,7 +52,9 @@ def assert_same_outcome(one, other):
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
 
 
-def test_results_hold_scores_runs_curves_and_provenance(tiny, one_run, run_script, tmp_path, capsys):
+def test_results_hold_scores_runs_curves_and_provenance(
+    tiny, one_run, run_script, tmp_path, capsys
+):
     results = run_script(train_fdu, tmp_path, "--trials", 2, "--seed", 3, *one_run[train_fdu])
     out, err = capsys.readouterr()
     assert [run["seed"] for run in results["runs"]] == [3, 4]
@@ -145,7 +147,14 @@ def test_more_folds_and_trials_add_runs_and_fewer_lose_none(tiny, run_script, tm
 def test_changed_settings_are_refused(tiny, run_script, tmp_path, refusal):
     run_script(train_amazon, tmp_path, "--folds", 0)
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.name != ".lock"}
-    for change in ("--alpha 1", "--epochs 3", "--seed 1", "--dev-only", "--domains cars", "--no-averaging"):
+    for change in (
+        "--alpha 1",
+        "--epochs 3",
+        "--seed 1",
+        "--dev-only",
+        "--domains cars",
+        "--no-averaging",
+    ):
         flags = change.split()
         message = refusal(train_amazon.main, "--sample", "--epochs", 2, "--out", tmp_path, *flags)
         assert f"{flags[0][2:].removeprefix('no-').replace('-', '_')} was" in message
@@ -239,4 +248,9 @@ def test_no_weights_keeps_the_results_and_deletes_nothing(tiny, run_script, tmp_
 def test_the_time_left_is_that_of_all_the_runs(tiny, run_script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("mdat.paper.run.time", Mock(perf_counter=count(0, 60).__next__))
     run_script(train_amazon, tmp_path, "--domains", "cars", "--folds", 0, 1)
-    assert re.findall(r"(\S+) left", capsys.readouterr().err) == ["03:00", "02:00", "01:00", "00:00"]
+    assert re.findall(r"(\S+) left", capsys.readouterr().err) == [
+        "03:00",
+        "02:00",
+        "01:00",
+        "00:00",
+    ]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mdat import machine, train_amazon
+from mdat import train_amazon
 from mdat.checkpoints import load_weights
 from mdat.paper.folder import Folder, unfinished
 

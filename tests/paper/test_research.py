@@ -3,11 +3,10 @@
 import csv
 import json
 import os
-import subprocess
 import re
 import runpy
+import subprocess
 import sys
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 

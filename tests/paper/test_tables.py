@@ -4,7 +4,6 @@ import csv
 import json
 import random
 import re
-from collections import Counter
 from functools import partial
 
 import pytest

@@ -94,7 +94,9 @@ def test_word2vec_learns_and_does_not_depend_on_its_threads(tmp_path, monkeypatc
     found = []
     for threads in (1, 2):
         monkeypatch.setenv("MDAT_CACHE", str(tmp_path / str(threads)))
-        monkeypatch.setattr(vectors, "ThreadPoolExecutor", lambda _, n=threads: ThreadPoolExecutor(n))
+        monkeypatch.setattr(
+            vectors, "ThreadPoolExecutor", lambda _, n=threads: ThreadPoolExecutor(n)
+        )
         found.append(vectors.word2vec(rows, vocabulary, vectors.WORD2VEC | {"sample": 0}))
     assert torch.equal(*found)
     side = torch.tensor([word[0] == "a" for word in vocabulary[1:]])
