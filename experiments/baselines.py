@@ -123,12 +123,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         cited = comparison.cited_beside(own[first][0].folder.settings, runs[first])
         show(f"{benchmark}{source}: {rows} accuracy{whose}, in percent")
         show(align(comparison.brief(runs, first, cited)) + "\n")
-        if probes := comparison.probes(runs, first):
-            show(align([["method", "domain told from shared features"], *probes.items()]) + "\n")
         if len(rules := comparison.by_rule(runs)) > 1:
             show(f"{align(rules)}\n† Chooses its epoch with test labels.\n")
     if study.stops_early:
         show(f"A network stops once development accuracy has stalled for {PATIENCE} epochs.")
+    if study.stops_early and not args.table:
+        show("The probe is the accuracy of telling a row's domain from its shared features.")
     show(comparison.PAIRED)
 
 

@@ -70,16 +70,18 @@ def compare(methods: Mapping[str, Runs], reference: str, cited: Figures) -> Line
 
 
 def brief(methods: Mapping[str, Runs], reference: str, cited: Figures) -> Lines:
-    """The same with no spreads, and with a method's cited average on its own line."""
-    own = {name.lower(): f"{figures[-1]:.2f}" for name, figures in cited.items()}
+    """The same with no spreads, and with the domain probe and a method's own cited average."""
     others = {name: figures for name, figures in cited.items() if name.lower() not in methods}
     lines = [[c.partition(" +-")[0] for c in line] for line in compare(methods, reference, others)]
-    if len(lines[0][1:-3]) > WIDEST:
-        for line in lines:
-            line[1:-3] = ["worst domain" if line is lines[0] else min(line[1:-3], key=float)]
-    return (
-        [[*line, (own | {"method": "cited"}).get(line[0], "-")] for line in lines] if own else lines
-    )
+    for line in lines if len(lines[0][1:-3]) > WIDEST else ():
+        line[1:-3] = ["worst domain" if line is lines[0] else min(line[1:-3], key=float)]
+    probed = {name: [run.get("probe") for run in runs] for name, runs in methods.items()}
+    probes = {name: f"{np.mean(own):.1f}" for name, own in probed.items() if None not in own}
+    averages = {name.lower(): f"{cited[name][-1]:.2f}" for name in cited.keys() - others.keys()}
+    for title, cells in {"probe": probes, "cited": averages}.items():
+        for line in lines if cells else ():
+            line.append(title if line is lines[0] else cells.get(line[0], "-"))
+    return lines
 
 
 def reread(run: Record, rule: str) -> Record:
@@ -102,15 +104,3 @@ def by_rule(methods: Mapping[str, Runs]) -> Lines:
             means = (fmean(reread(run, rule)["accuracy"] for run in runs) for rule in RULES)
             lines.append([name, *(f"{mean:.2f}" for mean in means), str(len(runs))])
     return lines
-
-
-def probes(methods: Mapping[str, Runs], reference: str) -> dict[str, str]:
-    """By method, the domain probe's accuracy and its change from `reference`."""
-    found = {
-        name: [{"name": run["name"], "accuracy": run["probe"], "domains": {}} for run in runs]
-        for name, runs in methods.items()
-        if all("probe" in run for run in runs)
-    }
-    changes = {name: change(runs, found.get(reference, [])) for name, runs in found.items()}
-    cells = {name: f"{fmean(map(score, found[name])):.1f} ({changes[name]})" for name in found}
-    return {name: cell.removesuffix(" (-)") for name, cell in cells.items()}

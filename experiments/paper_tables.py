@@ -48,13 +48,18 @@ def baselines(folder: Path, name: str) -> Lines:
     return comparison.brief(methods, next(iter(methods)), {m: cited[m] for m in kept})
 
 
-def ledger(folder: Path) -> dict[str, str]:
-    """Each cause's change from `mdat`, with its number of runs."""
-    (_, ours), *causes = study(folder, "ledger").items()
-    for rule in ("no averaging", *comparison.RULES[2:]):
-        causes.append((rule, [reread(run, rule) for run in ours]))
-    changes = {name: f"{change(runs, ours)} ({len(runs)})" for name, runs in causes}
-    return {"mdat": f"{fmean(map(score, ours)):.2f} ({len(ours)})"} | changes
+def ledger(results: Path) -> Lines:
+    """Each cause's change from `mdat`, with its number of runs; then its development scores."""
+    columns: dict[str, dict[str, str]] = {}
+    for benchmark in BENCHMARKS:
+        (_, ours), *causes = study(results / "ledger" / benchmark, "ledger").items()
+        for rule in ("no averaging", *comparison.RULES[2:]):
+            causes.append((rule, [reread(run, rule) for run in ours]))
+        columns[benchmark] = {"mdat": f"{fmean(map(score, ours)):.2f} ({len(ours)})"}
+        columns[benchmark] |= {name: f"{change(runs, ours)} ({len(runs)})" for name, runs in causes}
+    for name in ("amazon", "fdu"):
+        columns[f"{name}, dev."] = tuning(results / "ledger" / name, "ledger", "dev_accuracy")
+    return across(columns | {"proxies": tuning(results / "stand-in/msuda", "ledger", "accuracy")})
 
 
 def tuning(folder: Path, name: str, key: str) -> dict[str, str]:
@@ -73,24 +78,15 @@ def joint(folder: Path) -> Lines:
     return comparison.by_rule({f"{benchmark}, {name}": runs for benchmark, name, runs in found})
 
 
-def probes(folder: Path) -> Lines:
-    runs = {benchmark: study(folder / benchmark, "baselines") for benchmark in BENCHMARKS}
-    return across({b: comparison.probes(own, "alpha-0") for b, own in runs.items()})
-
-
 def tables(results: Path) -> dict[str, Callable[[], Lines]]:
     evidence, causes = results / "evidence", results / "ledger"
     images = {"ResNet-50": results / "office", "DINOv2": results / "office-dinov2"}
-    tuned = {b: (causes / b, "ledger", "dev_accuracy") for b in ("amazon", "fdu")}
-    tuned["proxy targets"] = results / "stand-in/msuda", "ledger", "accuracy"
     swept = evidence / "amazon", "sensitivity", "accuracy"
     found: dict[str, Callable] = {
         "joint": partial(joint, causes),
-        "ledger": lambda: across({b: ledger(causes / b) for b in BENCHMARKS}),
-        "defaults": lambda: across({title: tuning(*own) for title, own in tuned.items()}),
+        "ledger": partial(ledger, results),
         "ablation": partial(baselines, evidence / "amazon", "ablation"),
         "sensitivity": lambda: [*zip(*across({"average": tuning(*swept)}), strict=True)],
-        "probe": partial(probes, evidence),
         "bound": lambda: bound.table(load(evidence / "bound")["runs"][0]),
         "office": partial(by_domain, images, report.published("mdd")),
     }

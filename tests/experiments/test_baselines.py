@@ -40,7 +40,7 @@ def runs(folder):
 def test_the_studies_run_share_their_runs_and_every_method_differs(tiny, tmp_path, capsys):
     main("--epochs 1", tmp_path)
     out = capsys.readouterr().out
-    assert out.count("generated") == 3 and "cited" not in out and out.count("domain told") == 3
+    assert out.count("generated") == 3 and "cited" not in out and out.count("  probe") == 3
     assert all(f"\n{name} " in out for name in baselines.STUDIES["baselines"].split())
     for name, reused in (("ablation", "2 of 5"), ("sensitivity", "2 of 10")):
         main(f"--epochs 1 --study {name}", tmp_path)
