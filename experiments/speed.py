@@ -2,7 +2,7 @@
 
 python -m experiments.speed --data DIR --out runs/speed
 
-`fdu` and `amazon` time the scripts beside plain PyTorch; `train-` cases time all of train.py, and
+`fdu`, `amazon` and `first-run` time the scripts; `train-` cases time all of train.py, and
 `predict-` cases prediction. But for CLINC150, train.py is timed on generated texts of twelve words.
 """
 
@@ -32,7 +32,7 @@ GENERATED = {
     "train-million": ("1,000,000 rows, with `--jobs 2`", (1_000_000, 2, 4), ("--jobs", "2")),
 }
 SERVED = "stance", "clinc", "xsid", "uci"
-CASES = *steps.SCRIPTS, *GENERATED, "train-clinc", *(f"predict-{name}" for name in SERVED)
+CASES = *steps.SCRIPTS, "first-run", *GENERATED, "train-clinc", *(f"predict-{t}" for t in SERVED)
 
 
 def measure(study: Study, scratch: Path, case: str) -> Record:
@@ -40,10 +40,12 @@ def measure(study: Study, scratch: Path, case: str) -> Record:
     shrink = 1 if study.data else 50
     if case in steps.SCRIPTS:
         return {"steps": steps.compare(steps.Steps(case, study.data, not study.data))}
+    if case == "first-run":
+        return {"steps": {"FDU-MTL, a first run's start": steps.first_run(study.data, scratch)}}
     if case.startswith("predict-"):
         table = study.table(case.removeprefix("predict-"))
         with threadpool_limits(1):
-            return {"rates": serving.rates(table, scratch, 50_000 // shrink)}
+            return {"rates": serving.rates(table, scratch, 20_000 // shrink)}
     if case in GENERATED:
         title, (rows, *others), flags = GENERATED[case]
         generated = [*training.generate(rows // shrink, *others)]

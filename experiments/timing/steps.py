@@ -17,6 +17,7 @@ from mdat import data, models, train_amazon, train_fdu
 from mdat.fast.layers import plain_bag_linear, plain_convolve_max
 from mdat.losses import classification_loss, margin_discrepancy
 from mdat.paper.run import CPU, Run, accuracy
+from mdat.paper.vectors import SKIP_GRAM, WORD2VEC, WordVectors
 from mdat.rows import Batch, Rows
 
 # Each script, its title, and the steps that a round times.
@@ -138,6 +139,18 @@ def compare(steps: Steps) -> dict[str, list[float]]:
     }
 
 
+def first_run(folder: Path | None, cache: Path) -> list[float]:
+    """Seconds from reading FDU-MTL to the first steps, with an empty cache, for both recipes."""
+
+    def seconds(name: str, recipe: Mapping) -> float:
+        started = time.perf_counter()
+        with mock.patch.dict(os.environ, MDAT_CACHE=str(cache / name)):
+            Steps("fdu", folder, not folder).train(0, CPU, vectors=WordVectors(recipe=recipe))
+        return round(time.perf_counter() - started, 1)
+
+    return [seconds("plain", SKIP_GRAM), seconds("ours", WORD2VEC)]
+
+
 def table(seconds: Mapping[str, Sequence[float]]) -> Lines:
-    lines = ([name, f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}"] for name, (a, b) in seconds.items())
-    return [["seconds", "plain PyTorch", "ours", "times faster"], *lines]
+    lines = ([name, f"{a:.3g}", f"{b:.3g}", f"{a / b:.1f}"] for name, (a, b) in seconds.items())
+    return [["seconds", "plain", "ours", "times faster"], *lines]

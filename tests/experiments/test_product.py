@@ -72,7 +72,7 @@ def test_the_public_tables_have_their_published_sizes(name, sizes, real_data):
 @pytest.mark.slow
 def test_the_timing_study_runs_on_the_sample(small, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(steps, "ROUNDS", 1)
-    cases = "fdu amazon train-small predict-uci".split()
+    cases = "fdu amazon first-run train-small predict-uci".split()
     speed.main(["--sample", "--out", str(tmp_path), "--cases", *cases])
     assert [run["case"] for run in runs(tmp_path)] == cases
     out = capsys.readouterr().out

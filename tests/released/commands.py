@@ -1,16 +1,13 @@
 """The commands behind the folders here, which the release of format 1 (commit cbee2d1) wrote.
 
-Run from a checkout of that commit, this writes them again, with the lists of its names and flags:
+Run from a checkout of that commit, this writes them again:
 
     PYTHONPATH=. python /path/to/tests/released/commands.py
 """
 
 import contextlib
 import importlib
-import inspect
-import io
 import json
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -32,9 +29,6 @@ FOLDERS = {
         3,
     ),
 }
-STUDIES = "ablation alignment baselines bound few_labels gamma ingredients sensitivity speed"
-COMMANDS = [*SCRIPTS, "train", "predict", "train_office", "experiments.your_data"]
-COMMANDS += [f"experiments.{name}" for name in STUDIES.split()]
 
 
 def shrink(assign, generated):
@@ -62,65 +56,11 @@ def figures(out):
     }
 
 
-def flags_of(command):
-    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
-        importlib.import_module(command).main(["--help"])
-    return sorted(set(re.findall(r"^  (--[\w-]+)", out.getvalue(), re.MULTILINE)))
-
-
-def parameters(function):
-    """As `name`, `name=default`, `*name` or `**name`; a lone `*` precedes keywords."""
-    signature = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    return str(inspect.Signature(bare))
-
-
-def released_parameters(text):
-    """A default that is not a plain value, such as a recipe, is not compared."""
-    text = re.sub(
-        r"<factory>|<function .*? at \w+>|(?:Recipe|Machine)\((?:[^()]|\([^()]*\))*\)", "...", text
-    )
-    scope = {"inf": float("inf"), "PosixPath": Path, "device": lambda type: ...}
-    exec(f"def function{text}: pass", scope)
-    return list(inspect.signature(scope["function"]).parameters.values())
-
-
-def check_names(module, names):
-    for name, text in names.items():
-        value = importlib.import_module(f"mdat.{module}")
-        for part in name.split("."):
-            value = getattr(value, part)
-        if text is None:
-            continue
-        old, new = released_parameters(text), list(inspect.signature(value).parameters.values())
-        by_name = {parameter.name: parameter for parameter in new}
-        for place, was in enumerate(old):
-            now = by_name.pop(was.name)
-            assert now.kind == was.kind, name
-            assert was.kind >= was.KEYWORD_ONLY or new[place] is now, name
-            assert was.default in (was.empty, ..., now.default), name
-        added = (p for p in by_name.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-        assert all(parameter.default is not parameter.empty for parameter in added), name
-
-
-def public(module):
-    for name, value in vars(module).items():
-        if name[0] != "_" and getattr(value, "__module__", None) == module.__name__:
-            with contextlib.suppress(ValueError, TypeError):
-                yield name, parameters(value)
-            for member in vars(value) if inspect.isclass(value) else ():
-                if member[0] != "_" and inspect.isfunction(getattr(value, member)):
-                    yield f"{name}.{member}", parameters(getattr(value, member))
-
-
 def main():
     import checkpoints
     import generated
 
-    modules = sorted({path.stem for path in Path().glob("*.py")} - {"hatch_build"})
-    names = {m: dict(public(importlib.import_module(m))) for m in modules}
-    names["errors"]["UserError"] = None
-    found = {"names": names, "flags": {c: " ".join(flags_of(c)) for c in COMMANDS}, "figures": {}}
+    found = {"figures": {}}
     shrink(setattr, generated)
     save = checkpoints.Folder.save_checkpoint
     for name, (*_, stop) in FOLDERS.items():

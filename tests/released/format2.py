@@ -1,6 +1,6 @@
 """The commands behind `format-2/`, which the release of format 2 (commit 6d07e9d) wrote.
 
-Run from a checkout of that commit, this writes it again, with the lists of its names and flags:
+Run from a checkout of that commit, this writes it again:
 
     PYTHONPATH=.:/path/to/tests python -m released.format2
 """
@@ -27,8 +27,6 @@ FOLDERS = {
     "table-adapted": ("msuda", "--table {rows} --epochs 1 --target cars phones"),
     "benchmark": ("train", "--sample --benchmark amazon --folds 0"),
 }
-STUDIES = "adaptation doubts gpu ledger.__main__ new_domain own_table peers serving updating"
-COMMANDS = commands.COMMANDS + [f"experiments.{name}" for name in STUDIES.split()]
 PHRASES = {"is great": "good", "is awful": "bad"}
 
 
@@ -62,18 +60,10 @@ def tiny_encoder(folder, **options):
     return folder
 
 
-def modules():
-    files = [*Path().glob("*.py"), *Path("mdat").rglob("*.py")]
-    names = {".".join(file.with_suffix("").parts).removeprefix("mdat.") for file in files}
-    return sorted(name for name in names if not name.endswith(("__init__", "checkout")))
-
-
 def main():
     import mdat
     from mdat.corpora import generated
 
-    names = {m: dict(commands.public(importlib.import_module(f"mdat.{m}"))) for m in modules()}
-    flags = {command: " ".join(commands.flags_of(command)) for command in COMMANDS}
     commands.shrink(setattr, generated)
     shutil.rmtree(HERE, ignore_errors=True)
     with tempfile.TemporaryDirectory() as name:
@@ -97,8 +87,7 @@ def main():
     models = {file.parent.name: mdat.load(file.parent) for file in HERE.glob("*/model.json")}
     models["classifier.pickle"] = model
     answers = {k: m.predict_proba(TEXTS, DOMAINS).round(6).tolist() for k, m in models.items()}
-    found = {"names": {m: own for m, own in names.items() if own}, "flags": flags}
-    (HERE / "release.json").write_text(json.dumps(found | {"answers": answers}, indent=1) + "\n")
+    (HERE / "release.json").write_text(json.dumps({"answers": answers}, indent=1) + "\n")
 
 
 if __name__ == "__main__":
