@@ -12,7 +12,7 @@ from mdat.table.names import strict_canonical
 
 BACKENDS = {  # by their `kind`; only the one that a folder needs is imported
     "linear": "mdat.linear.backend:LinearBackend",
-    "network": "mdat.model.old_network:NetworkBackend",
+    "network": "mdat.model.old_network:CountNetwork",
     "paper": "mdat.paper.backend:PaperBackend",
     "tuned": "mdat.encoder.tuned_backend:TunedBackend",
 }

@@ -57,7 +57,8 @@ class Options:
 def run_table(learner: Learner, sources: Sources, options: Options) -> Evaluation:
     with out_folder(options.out, options.overwrite) as folder:
         table = split_table(read_table(sources), options.seed, sources.folds)
-        show(describe(table))
+        design, out = Design.of(table, options.dev_only), options.out
+        show(describe(design.table))
         limit = machine.memory_limit()
         if lack := lack_of_memory(table, options.baselines, effective_n_jobs(None), limit):
             notice(f"warning: {lack}")
@@ -71,7 +72,6 @@ def run_table(learner: Learner, sources: Sources, options: Options) -> Evaluatio
             settings["cross_validate"] = len(table.rounds)
         folder.check(settings)
 
-        design, out = Design.of(table, options.dev_only), options.out
         context = Context(options.seed, encoder, resume=out and out / RESUME)
         compared = options.baselines and design.split
         with beside(design.baselines(), bool(compared) and _has_room(table, options)) as baselines:

@@ -16,7 +16,7 @@ from mdat.model.learner import Context, Learner, Progress
 from mdat.model.model import DomainGains, Model
 from mdat.report import baseline, scores
 from mdat.table.copies import scored_once
-from mdat.table.splits import Round
+from mdat.table.splits import Round, Splits
 from mdat.table.table import Table
 
 if TYPE_CHECKING:
@@ -35,19 +35,27 @@ class Design(NamedTuple):
     split: str | None  # None where no row is scored
     fitted: np.ndarray
     rounds: Sequence[Round]  # one, or those of a cross-validation, or none
+    every: np.ndarray  # what the model that is kept may learn
 
     @staticmethod
     def of(table: Table, dev_only: bool = False) -> "Design":
         """For a table that has been split. Development rows train too, unless they are scored."""
         split, given = "dev" if dev_only else "test", table.given_test and not dev_only
-        if not given:  # a test file is scored as it is
-            table = scored_once(table, split)
+        table = table if given else scored_once(table, split)  # a test file is scored as it is
+        every = (
+            table.own_rows
+            if table.weights is None
+            else np.flatnonzero(table.weights[table.own_rows])
+        )
         fitted = table.seen if dev_only else np.union1d(table.seen, table.splits.dev)
         if table.rounds:
-            return Design(table, "cross-validated", fitted, table.rounds)
-        if len(scored := getattr(table.splits, split)) < (1 if given else FEWEST_SCORED):
-            return Design(table, None, table.own_rows, [])
-        return Design(table, split, fitted, [Round(fitted, scored)])
+            rounds = [Round(np.intersect1d(seen, every), held) for seen, held in table.rounds]
+            return Design(table, "cross-validated", fitted, rounds, every)
+        if len(scored := getattr(table.splits, split)) >= (1 if given else FEWEST_SCORED):
+            return Design(table, split, fitted, [Round(fitted, scored)], every)
+        labelled, none = table.labelled(every), every[:0]
+        splits = Splits(labelled, np.setdiff1d(every, labelled), none, none, none)
+        return Design(replace(table, splits=splits), None, every, [], every)
 
     def baselines(self) -> Callable[[], Peers]:
         """The work of fitting them, which another process can do."""
@@ -95,7 +103,7 @@ class Evaluation:
             found |= scores.measure(self.truth, self.guesses, self.probabilities, peers, *domains)
         if expected := self.model.new_domains:
             found["new_domains"] = {name: each._asdict() for name, each in expected.items()}
-        return replace(self, results=self.results | found, peers=peers)
+        return replace(self, results=found | self.results | found, peers=peers)  # scores first
 
     @cached_property
     def report(self) -> "Page":
@@ -128,7 +136,7 @@ def evaluate(
     bar: Callable[[str], AbstractContextManager[Progress | None]] = lambda _: nullcontext(),
 ) -> Evaluation:
     """With `keep`, the model is then refitted to the scored rows too, but for a test file's."""
-    (table, split, fitted, rounds), started = design, time.perf_counter()
+    (table, split, fitted, rounds, every), started = design, time.perf_counter()
 
     def fit(title: str, rows: np.ndarray, refit: Callable | None = None) -> Model:
         with bar(title) as progress:
@@ -138,16 +146,16 @@ def evaluate(
     parts, training, decision = [], model.training, model.decision
     for number, (seen, held) in enumerate(rounds or [Round(fitted, fitted[:0])], 1):
         own = fit(f"Fold {number} of {len(rounds)}", seen) if table.rounds else model
-        found = own.answer(table, held)
-        parts.append((held, found, own.decision.decide(found)))
+        answers = own.answer(table, held)
+        parts.append((held, answers, own.decision.decide(answers)))
     rows, probabilities, guesses = map(np.concatenate, zip(*parts, strict=True))
-    refitted = keep and len(table.own_rows) > len(fitted)
-    kept = fit("Refitting on all rows", table.own_rows, training.refit) if refitted else model
+    refitted = keep and len(every) > len(fitted)
+    kept = fit("Refitting on all rows", every, training.refit) if refitted else model
 
     def opinions() -> tuple[np.ndarray, np.ndarray]:
         if table.rounds:
             return rows, probabilities
-        copies = np.setdiff1d(table.labelled(table.splits.unused), learned)  # of test texts
+        copies = table.labelled(table.splits.unused)  # of test texts
         each: list = [training.held_out, probabilities, model.answer(table, copies)]
         return np.concatenate([learned, rows, copies]), np.concatenate(each)
 
@@ -157,17 +165,12 @@ def evaluate(
     if training.held_out is not None:
         held_right = right(decision.targets(table, learned), decision.decide(training.held_out))
         run["dev_accuracy"] = round(100 * float(held_right.mean()), 4)
-    return Evaluation(
-        *(table, with_measured(kept, table, rows, guesses), split),
-        *(rows, probabilities, guesses, learned, refitted, {"runs": [run]}),
-        opinions=opinions if table.rounds or training.held_out is not None else None,
-        gains=training.gains,
-        notes=training.notes,
-        warnings=[
-            *_unscored(table, model, rows, split),
-            *weakness(model, table, learned, rows, guesses),
-        ],
-    ).measured({})
+    warnings = _unscored(table, model, rows, split) + weakness(model, table, learned, rows, guesses)
+    judged = opinions if table.rounds or training.held_out is not None else None
+    kept = with_measured(kept, table, rows, guesses)
+    found = Evaluation(table, kept, split, rows, probabilities, guesses, learned, refitted)
+    learnt: dict = {"results": {"runs": [run]}, "gains": training.gains, "notes": training.notes}
+    return replace(found, opinions=judged, warnings=warnings, **learnt).measured({})
 
 
 def _unscored(table: Table, model: Model, rows: np.ndarray, split: str | None) -> list[str]:

@@ -4,6 +4,7 @@ Nothing trains one. Such folders hold hashes from this file, so they must never 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,6 @@ from mdat.model.model import MISMATCH
 from mdat.table.names import normalise
 
 if TYPE_CHECKING:
-    from mdat.encoder.encode import Encoder
     from mdat.rows import Rows
 
 BITS = 24  # of a hash; one more bit is set on character n-grams
@@ -24,12 +24,14 @@ BITS = 24  # of a hash; one more bit is set on character n-grams
 WORD_SHAPES = ((1,), 0), ((1, 2), 0), ((2,), 1), ((3,), 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CountNetwork:
     """A shared layer on tf-idf and one for each domain, beside an encoder's vector; then a head."""
 
     weights: dict[str, np.ndarray]
     config: dict[str, Any]
+    encoder: Any = None
+    kind = "network"
 
     @staticmethod
     def of(weights: dict[str, Any], config: dict[str, Any]) -> "CountNetwork":
@@ -56,37 +58,33 @@ class CountNetwork:
         found = [self.logits(ids[a:b], counts[a:b], own, ()) for a, b in pairwise(rows.offsets)]
         return Decision().probabilities(np.reshape(found, (-1, self.config["classes"])))
 
-
-class NetworkBackend:
-    kind = "network"
-
-    def __init__(self, network: CountNetwork, encoder: "Encoder | None") -> None:
-        self.network, self.encoder = network, encoder
-        self._order = np.argsort(network.weights["ngrams"]).astype(np.int32)
-
     def scores(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
         vectors = np.asarray(self.encoder.encode(texts)) if self.encoder else [()] * len(texts)
         rows = zip(map(self._count, texts), slots - 1, vectors, strict=True)
-        return np.array([self.network.logits(*counted, *rest) for counted, *rest in rows])
+        return np.array([self.logits(*counted, *rest) for counted, *rest in rows])
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self.weights["ngrams"]).astype(np.int32)
 
     def _count(self, text: str) -> tuple[np.ndarray, np.ndarray]:
         """The text's known n-grams, and how often it has each."""
-        known = self.network.weights["ngrams"]
+        known = self.weights["ngrams"]
         hashes, counts = np.unique(_hashes(text), return_counts=True)
         ids = self._order.take(known.searchsorted(hashes, sorter=self._order), mode="clip")
         found = known[ids] == hashes
         return ids[found], counts[found].clip(max=255)
 
     def stored(self) -> Stored:
-        return Stored(self.network.weights, {"network": self.network.config}, self.encoder)
+        return Stored(self.weights, {"network": self.config}, self.encoder)
 
     @staticmethod
-    def restore(stored: Stored) -> "NetworkBackend":
+    def restore(stored: Stored) -> "CountNetwork":
         named, config = stored.manifest, stored.manifest["network"]
         sizes = len(named["domains"]), len(named["labels"]), bool(stored.encoder)
         if sizes != (config["domains"], config["classes"], config["encoded"] > 0):
             raise ValueError(MISMATCH)
-        return NetworkBackend(CountNetwork(stored.arrays, config), stored.encoder)
+        return CountNetwork(stored.arrays, config, stored.encoder)
 
 
 def _hashes(text: str) -> np.ndarray:

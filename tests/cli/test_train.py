@@ -211,7 +211,7 @@ def test_a_tiny_table_trains_on_every_row_and_gets_no_score(each, tmp_path, caps
     assert results["split"] is results["average"] is None
     assert results["runs"][0]["labelled_rows"] == 2 * each
     out, err = capsys.readouterr()
-    assert "no measured accuracy" in out and "%" not in out
+    assert "no measured accuracy" in out and "%" not in out and " 0 test" in out
     assert "--next" in err and "--encoder auto" in err.splitlines()[-1]
     assert mdat.load(tmp_path / "m").predict(["dreadful", "splendid"]).tolist() == ["d", "s"]
 

@@ -284,3 +284,16 @@ def test_rows_with_no_domain_train_and_answer_for_rows_that_name_none():
     model = mdat.Classifier().fit(TEXTS, LABELS, domains=domains)
     with warnings.catch_warnings(action="error"):
         assert model.predict(["it runs fast"] * 2, [None, "phones"]).tolist() == ["bad", "good"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folds", [0, 2])
+def test_evaluate_leaves_out_rows_of_no_weight(folds):
+    plain, more = mdat.Classifier(), mdat.Classifier()
+    options = {"cross_validate": folds, "baselines": False}
+    expected = plain.evaluate(TEXTS, LABELS, domains=DOMAINS, **options)
+    rows = [*TEXTS, "so so", " "], [*LABELS, "odd", "good"]
+    weights = [1] * len(TEXTS) + [0, 1]
+    found = more.evaluate(*rows, domains=[*DOMAINS, "x", "y"], sample_weight=weights, **options)
+    assert found.results["domains"] == expected.results["domains"]
+    assert np.array_equal(more.predict_proba(PAIRS), plain.predict_proba(PAIRS))
