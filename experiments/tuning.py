@@ -125,7 +125,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     study = Study(__doc__, tables=tables, methods=("frozen", "tuned"))
     add = study.add_argument
     add("--encoders", nargs="+", default=ENCODERS, metavar="NAME", help="by hub name or folder")
-    add("--rows", nargs=2, type=int, default=[3000] * 2, help="the most to train on, and to test")
+    add("--rows", nargs=2, type=int, default=[3000, 1500], help="the most to train on, and to test")
     add("--export", action="store_true", help="also try each model saved, and as ONNX graphs")
     args = study.parse(argv).args
     names = {Path(name).name: name for name in args.encoders}

@@ -23,9 +23,9 @@ WARM_UP = 0.1  # of the steps; the rates then fall to zero
 class Tuning:
     head_rate: float = 1e-3
     head_steps: int = 300  # of the heads alone, so that their first errors do not wreck the rest
-    batch_size: int = 16
+    batch_size: int = 32
     passes: int = 3  # over the rows; more, if these would not make `least_steps`
-    least_steps: int = 120
+    least_steps: int = 60
     held_share: float = 1 / 6  # of the labelled texts, which judge and calibrate the result
     most_held: int = 2000
     # With fewer different labelled texts than either of these, the encoder stays frozen.

@@ -88,7 +88,8 @@ def test_a_tuned_model_explains_finds_suspects_and_takes_more_rows(folder, tmp_p
 @pytest.mark.slow
 def test_what_a_new_domain_may_expect_comes_from_encoders_that_never_saw_it(folder):
     expected = json.loads((folder / "model.json").read_text())["new_domains"][NEVER_SEEN]
-    assert expected["expected_accuracy"] < 60  # an encoder that saw both domains would score 100
+    assert expected["hidden_domains"] == 2  # an encoder that saw both would promise about 100
+    assert (expected["expected_accuracy"] or 0) < 60
 
 
 class ByHeart:
