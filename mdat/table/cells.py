@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from mdat.table.names import Value
 NUMBER = re.compile(r"[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?")
 QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})[\s,]*)*\]")  # as pandas saves an array
+ABSENT = float("nan")  # the cell of a key that a JSON row lacks: a gap, which is not written back
 DEEPEST = 12  # levels of objects and lists that are looked into
 
 
@@ -41,6 +42,11 @@ def is_formula(text: str) -> bool:
 
 def unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and is_formula(text[1:]) else text
+
+
+def as_rows(columns: Mapping[str, Sequence]) -> list[dict[str, Any]]:
+    rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
+    return [{name: cell for name, cell in row if cell is not ABSENT} for row in rows]
 
 
 def dotted_names(name: str, value: Any, depth: int = 0) -> Iterator[str]:

@@ -52,6 +52,7 @@ def sheet_rows(source: Source, path: Path) -> Cells:
     source.form = f"sheet{'s' * (len(alike) > 1)} {some_of([*map(repr, alike)])}"
     if others := [repr(name) for name in shapes if name not in alike]:
         source.remarks.append(f"--sheet chooses another sheet: {some_of(others)}")
+    found = []
     for name in alike:
         grid, shape = grids[name], shapes[name]
         for (top, left), (bottom, right) in sheets[name].merged_cell_ranges or ():
@@ -59,8 +60,10 @@ def sheet_rows(source: Source, path: Path) -> Cells:
             crosses = right - left + 1 >= max(sum(map(bool, shape.names)), 2)
             for row in grid[top : bottom + 1] if top >= shape.header_line and not crosses else ():
                 row[left : right + 1] = grid[top][left : left + 1] * len(row[left : right + 1])
-        for line, cells in source.under_header(enumerate(grid, 1), shape):
-            yield line, {"sheet": name} | cells if alike[1:] else cells
+        rows = [*source.under_header(enumerate(grid, 1), shape)]
+        named = {"sheet": name} if alike[1:] else {}
+        found += [(n, dict(zip(source.columns, row, strict=True)) | named) for n, row in rows]
+    return iter(found)
 
 
 def _look_inside(source: Source, path: Path) -> None:

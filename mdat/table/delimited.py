@@ -36,15 +36,16 @@ def read_records(lines: Lines, shape: Shape, layout: Layout) -> tuple[Iterator, 
         styles += [] if shape.header_line and layout.quote in top else ["stray"]
         styles += ["doubled, though two lines look like rows"]
     padded = is_spaced(shape.names) or bool(re.search(r'[,;|] +"', top))  # as in `a, "b, c"`
-    tried = lines if lines.is_file else lines.head
+    whole = lines.is_file and not lines.live
+    tried = lines if whole else lines.head
     for style in styles:
         with suppress(UserError):
             records = _records(tried, lines.name, shape, layout, style, padded)
-            size = sum(1 for _ in islice(records, MAX_ROWS + shape.header_line + 1))
+            size = sum(map(bool, islice(records, MAX_ROWS + shape.header_line + 1)))
             break
     else:  # the rows before the bad one are read, and then it is named
         style, size = styles[-1] if len(styles) > 2 else styles[0], 0
-    size = (size - shape.header_line) * lines.is_file
+    size = (size - shape.header_line) * whole
     return _records(lines, lines.name, shape, layout, style, padded), max(size, 0), style
 
 

@@ -15,7 +15,7 @@ from mdat.table.sources import Lines, unpacked_name
 
 HEAD = 200  # rows that the format, the header and the columns are judged by
 FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+),?")
-Cells = Iterator[tuple[int, dict[str, Any]]]  # line numbers, and values by column
+Cells = Iterator[tuple[int, Any]]  # line numbers, and rows: by column name, or lists by place
 
 
 @dataclass
@@ -49,27 +49,22 @@ class Source:
                 return self.remarks.append(f"{said} {shown!r}, pass --encoding")
 
     def under_header(self, records: Iterable[tuple[int, list]], shape: Shape) -> Cells:
-        """A repeated name gets an underscore."""
-        names, top = list[str](), shape.header_line
+        """The rows, as lists of the header's width. A repeated name gets an underscore."""
+        self.header_line, self.columns = top, names = shape.header_line, list[str]()
         for name in (name.strip().strip('"') for name in shape.names):
             while name in names:
                 name += "_"
             names.append(name)
-        self.header_line, self.columns = top, list(dict.fromkeys(self.columns + names))
-        again = [name.strip() for name in shape.names] if top and names[1:] else None
+        width, again = len(names), shape.names if top and names[1:] else None
         for line, fields in records:
             if not (fields and (str(fields[0]).strip() or "".join(map(str, fields)).strip())):
                 self.count("skipped: blank", line)
-            elif line <= top:
-                if line < top:
-                    self.count("skipped: above the header", line)
-            elif fields in (shape.names, again) and again:
-                self.count("skipped: the header again", line)
-            else:
-                if len(fields) < len(names):
+            elif line > top and fields != again:
+                if len(fields) < width:
                     self.count("kept with fewer fields than the others", line)
-                    fields += [""] * len(names)
-                yield line, dict(zip(names, fields))  # noqa: B905 (which would double its cost)
+                yield line, fields if len(fields) == width else (fields + [""] * width)[:width]
+            elif line != top:
+                self.count("skipped: " + ("a title" if line < top else "the header again"), line)
 
 
 def text_rows(source: Source, lines: Lines) -> Cells:
@@ -130,11 +125,11 @@ def _lines(source: Source, lines: Lines, fasttext: bool) -> Cells:
     source.size = sum(map(bool, map(str.strip, lines))) if lines.is_file else 0
     for number, line in enumerate(lines, 1):
         if not fasttext:
-            yield number, {"text": line.rstrip("\r\n")}
+            yield number, [line.rstrip("\r\n")]
         elif line.strip():
             parts = FASTTEXT_LABEL.split(line)
             text, labels = " ".join(filter(None, map(str.strip, parts[::2]))), parts[1::2]
-            yield number, {"text": text, "label": labels if labels[1:] else "".join(labels) or None}
+            yield number, [text, labels if labels[1:] else "".join(labels) or None]
 
 
 def _json_rows(source: Source, lines: Lines, filled: list[str]) -> Cells:

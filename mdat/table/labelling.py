@@ -1,7 +1,7 @@
 """Writes a table again, with a model's answer beside each row."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from mdat.table.rows import MAX_CHARACTERS, Chunk, Row, TableFile
 from mdat.table.sources import stem
 
 REASONS = 5  # the parts of an explanation that are written one by one
-SAMPLED = 4000  # at most this many rows are kept, to compare with the training
+SAMPLED = 2000  # at most this many rows are kept, to compare with the training
 SIDES = "shared", "private"
 ASIDES = {
     "unknown": " ({} with a label that training never saw)",
@@ -101,23 +101,18 @@ class Labeller:
             kept[free] = value
         return kept
 
-    def _answered(self, kind: str, width: int) -> Iterator[Sequence[dict[str, Any]]]:
+    def _answered(self, kind: str, width: int) -> Iterator[dict[str, Any]]:
         table = self.table
         for chunk in table.chunks():
             if kind != "jsonl" and (late := table.columns[width:]):
                 cause = f"{late[0]!r} first appears after the header was written"
                 raise UserError(f"{table.name}: {cause}; end --out in .jsonl")
-            rows: Sequence[dict[str, Any]] = chunk.cells
-            if not set(self.added).isdisjoint(table.columns):
-                rows = [*map(self._kept_apart, rows)]
-            for row in rows if table.header_line and kind not in ("csv", "tsv") else ():
-                row.update({n: unguarded(cell) for n, cell in row.items() if type(cell) is str})
-            columns = self._answers(chunk, nested=kind == "jsonl")
-            self._count(chunk, columns)
-            for name, values in zip(self.added, columns, strict=True):
-                for row, value in zip(rows, values, strict=True):
-                    row[name] = value
-            yield rows
+            cells = self._kept_apart(chunk.cells)
+            for name in cells if table.header_line and kind not in ("csv", "tsv") else ():
+                cells[name] = [unguarded(v) if type(v) is str else v for v in cells[name]]
+            answers = self._answers(chunk, nested=kind == "jsonl")
+            self._count(chunk, answers)
+            yield cells | dict(zip(self.added, answers, strict=True))
 
     def _answers(self, chunk: Chunk, nested: bool) -> list[list]:
         """The added columns."""
@@ -131,8 +126,10 @@ class Labeller:
             for row, label, confidence in zip(self.table.rows_of(chunk), labels, sure, strict=True):
                 if row.text:
                     request.answered(row, row.domain, label, confidence)
-        said = zip(map(Labels, labels) if decision.several else labels, sure, strict=True)
-        columns = [[label if p >= request.min_confidence else None for label, p in said], sure]
+        labels = [*map(Labels, labels)] if decision.several else labels
+        for place in np.flatnonzero(np.array(sure) < request.min_confidence):
+            labels[place] = None
+        columns = [labels, sure]
         if request.top or request.probabilities:
             shares = found.astype(float).round(6)
             for ranked in np.argsort(-found, kind="stable").T[: request.top]:
@@ -160,7 +157,11 @@ class Labeller:
             self.sample, self._step = self.sample[::2], 2 * self._step
         counts.update(rows=len(said), unsure=said.count(None))
         counts["no domain"] += chunk.domains.count(None)
-        several = self.model.decision.several
+        if chunk.labels.count(None) < len(said):
+            self._score(chunk, said)
+
+    def _score(self, chunk: Chunk, said: list) -> None:
+        counts, several = self.counts, self.model.decision.several
         guesses = [each if each is None else tuple(each) for each in said] if several else said
         for (cell, guess), rows in Counter(zip(chunk.labels, guesses, strict=True)).items():
             if (label := self.table.read_label(cell)) is None:

@@ -1,9 +1,8 @@
 """Writes rows: as CSV, TSV or a workbook that is safe to open, JSON Lines, or Parquet."""
 
-import csv
 import gzip
-import io
 import json
+import math
 import pickle
 import re
 import sys
@@ -14,17 +13,17 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from importlib import import_module
-from itertools import chain, islice, product
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from mdat.align import printable
 from mdat.errors import UserError
 from mdat.storage import atomic_write
-from mdat.table.cells import Labels, as_text, is_formula
+from mdat.table.cells import ABSENT, Labels, as_rows, as_text, is_formula
 from mdat.table.columns import NO_ROLES, Layout, numbered
 from mdat.table.containers import arrow, stand_in
-from mdat.table.rows import CHUNK, TableFile
+from mdat.table.rows import TableFile
 from mdat.table.sources import PACKERS, unpacked_name
 
 TEXT = {".csv": "csv", ".tsv": "tsv", ".txt": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -32,7 +31,7 @@ BINARY = {".xlsx": "xlsx", ".parquet": "parquet"}
 ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell
 NOT_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-Chunks = Iterable[Sequence[dict[str, Any]]]
+Chunk = Mapping[str, Sequence]  # some rows, by column
 
 
 def check_output(
@@ -53,7 +52,7 @@ def check_output(
         raise UserError(f"{flag} {path}: {cure}")
     if path.is_file() and path.stat().st_size and not overwrite:
         with suppress(UserError):
-            if ours and TableFile(path, Layout(numbered("text", ours) | NO_ROLES)):
+            if ours and TableFile(path, Layout(numbered("text", ours) | NO_ROLES), live=True):
                 return
         cure = "name another file, or pass --overwrite"
         raise UserError(f"{flag} {path} exists, and is not what this command writes; {cure}")
@@ -61,8 +60,9 @@ def check_output(
 
 def write_rows(path: Path | None, columns: Sequence[str], rows: Iterable[dict], *how: Any) -> list:
     """As a `Writer` does, whose further fields are `how`."""
-    left = iter(rows)
-    return Writer(path, columns, *how).write(iter(lambda: [*islice(left, CHUNK)], []))
+    rows = list(rows)
+    cells = {name: [row.get(name, ABSENT) for row in rows] for name in columns}
+    return Writer(path, columns, *how).write([cells])
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Writer:
         ending = unpacked_name(self.path).suffix.lower() if self.path else ""
         return (TEXT | BINARY).get(ending, "jsonl" if self.from_json else "csv")
 
-    def write(self, chunks: Chunks) -> list[str]:
+    def write(self, chunks: Iterable[Chunk]) -> list[str]:
         """Each chunk is sent on before the next is asked for. Gives what the user should know."""
         path, file = self.path, cast(Any, sys.stdout.buffer if self.path is None else None)
         with ExitStack() as stack:
@@ -93,7 +93,7 @@ class Writer:
                 file = stack.enter_context(gzip.GzipFile(path.name, "wb", 9, file))
             elif path and (packer := PACKERS.get(path.suffix.lower())):
                 file = stack.enter_context(import_module(packer).open(file, "wb"))
-            headed = chain([[{name: name for name in self.columns}]], chunks)
+            headed = chain([{name: [name] for name in self.columns}], chunks)
             if self.kind == "xlsx":
                 self._sheet(file, headed)
             elif self.kind == "parquet":
@@ -107,33 +107,37 @@ class Writer:
         exact = ".jsonl and .parquet keep every text exact"
         return [f"Cells {done}: {count}; {exact}." for done, count in self._changed.items()]
 
-    def _csv(self, rows: Sequence[dict[str, Any]]) -> str:
-        def guarded(value: Any) -> Any:
-            if type(value) is float:
-                return value if value == value else ""
-            if is_formula(text := as_text(value)) and not isinstance(value, int):
+    def _csv(self, chunk: Chunk) -> str:
+        """As `csv.writer` writes, which would take a fifth as long as the model does."""
+        gap = "," if self.kind == "csv" else "\t"
+
+        def guarded(value: Any) -> str:
+            if is_formula(text := as_text(value)) and not isinstance(value, int | float):
                 self._changed["behind an apostrophe, so that a spreadsheet does not run them"] += 1
                 return f"'{text}"
             return text
 
-        def safe(name: str) -> list:  # most cells plainly are, and a call for each would be slow
-            cells = [row.get(name) for row in rows]
-            return [v if type(v) is str and v[:1].isalnum() else guarded(v) for v in cells]
+        def column(values: Sequence) -> Iterable[str]:
+            if {*map(type, values)} == {float} and math.isfinite(sum(values)):
+                return map(repr, values)
+            safe = [v if type(v) is str and v[:1].isalnum() else guarded(v) for v in values]
+            quoted = [gap in v or '"' in v or "\n" in v or "\r" in v for v in safe]
+            for place in compress(range(len(safe)), quoted):
+                safe[place] = '"' + safe[place].replace('"', '""') + '"'
+            return safe
 
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter="\t" if self.kind == "tsv" else ",")
-        writer.writerows(zip(*map(safe, self.columns), strict=True))
-        return text.getvalue()
+        rows = zip(*map(column, chunk.values()), strict=True)
+        return "\r\n".join([*map(gap.join, rows), ""])
 
-    def _sheet(self, file: BinaryIO, chunks: Chunks) -> None:
+    def _sheet(self, file: BinaryIO, chunks: Iterable[Chunk]) -> None:
         from openpyxl import Workbook
         from openpyxl.cell import WriteOnlyCell
 
         def cell(value: Any) -> Any:
             exact = isinstance(value, int | float) and abs(value) < 1e15  # Excel keeps 15 digits
             dated = isinstance(value, date) and not getattr(value, "tzinfo", None)
-            if exact or (dated and value.year >= 1900) or value in (None, ""):
-                return None if value == "" else value
+            if exact or (dated and value.year >= 1900) or not as_text(value):
+                return value if as_text(value) else None
             text = as_text(value).encode(errors="backslashreplace").decode()
             text = NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
             if len(text) > EXCEL_CHARACTERS:
@@ -144,38 +148,44 @@ class Writer:
 
         book = Workbook(write_only=True)
         with closing(book.create_sheet("predictions")) as sheet:
-            for number, row in enumerate(chain.from_iterable(chunks)):
+            rows = (row for chunk in chunks for row in zip(*chunk.values(), strict=True))
+            for number, row in enumerate(rows):
                 if number == EXCEL_ROWS:
                     raise UserError(f"a sheet holds {number:,} rows; end --out in .csv or .parquet")
-                sheet.append([cell(row.get(name)) for name in self.columns])
+                sheet.append([*map(cell, row)])
         book.save(file)
 
-    def _parquet(self, file: BinaryIO, chunks: Chunks) -> None:
+    def _parquet(self, file: BinaryIO, chunks: Iterable[Chunk]) -> None:
         """A column without a type gets one from all its values, so the rows wait in a spool."""
         pyarrow, waiting = arrow(), 0
         kinds: dict[str, set] = {name: set() for name in self.columns if name not in self.types}
 
-        def table(rows: Sequence[dict[str, Any]]) -> Any:
-            cells = {name: [row.get(name) for row in rows] for name in self.columns}
-            likes = {**self.types, **kinds}
-            return pyarrow.table({name: _array(cells[name], likes[name]) for name in cells})
+        likes = {**self.types, **kinds}
+
+        def table(chunk: Chunk) -> Any:
+            return pyarrow.table({n: _array(chunk.get(n, ()), likes[n]) for n in self.columns})
 
         with tempfile.TemporaryFile() as spool:
-            for rows in chunks:
-                for row, name in product(rows, kinds):
-                    value = row.get(name)
-                    if type(value) in (list, dict) or (type(value) is int and abs(value) >= 2**63):
-                        row[name] = value = as_text(value)
-                    kinds[name] |= set() if value in (None, "") else {type(value)}
-                pickle.dump(rows, spool)
+            for chunk in chunks:
+                plain = {name: [*map(_scalar, chunk[name])] for name in kinds}
+                for name, values in plain.items():
+                    kinds[name] |= {type(value) for value in values if value not in (None, "")}
+                pickle.dump({**chunk, **plain}, spool)
                 waiting += 1
             spool.seek(0)
-            with pyarrow.parquet.ParquetWriter(file, table([]).schema) as writer:
+            with pyarrow.parquet.ParquetWriter(file, table({}).schema) as writer:
                 for _ in range(waiting):
                     writer.write_table(table(pickle.load(spool)))
 
 
-def _array(values: list[Any], like: Any) -> Any:
+def _scalar(value: Any) -> Any:
+    """For a column of no known type, whatever Arrow has no plain type for is text."""
+    if type(value) in (list, dict) or (type(value) is int and abs(value) >= 2**63):
+        return as_text(value)
+    return None if value is ABSENT else value
+
+
+def _array(values: Sequence, like: Any) -> Any:
     """`like` is an array of the type that is wanted, or the set of the values' own types."""
     pyarrow = arrow()
     if not isinstance(like, set) and getattr(like.type, "ordered", False):
@@ -193,8 +203,10 @@ def _array(values: list[Any], like: Any) -> Any:
     return pyarrow.array(texts, "string")
 
 
-def _json(rows: Sequence[dict[str, Any]]) -> str:
+def _json(chunk: Chunk) -> str:
+    rows = as_rows(chunk)
     try:
         return "".join([ENCODER.encode(row) + "\n" for row in rows])
     except ValueError:  # JSON has no NaN or infinity, so they become null, however deep they lie
-        return _json(json.loads(json.dumps(rows, default=as_text), parse_constant=lambda _: None))
+        rows = json.loads(json.dumps(rows, default=as_text), parse_constant=lambda _: None)
+        return "".join([ENCODER.encode(row) + "\n" for row in rows])

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -107,29 +108,29 @@ def _add(
     start, size = len(given.texts), sum(map(len, given.texts))
     # A column may say which rows are the test's, and so may the names of sheets.
     unused = [] if "domains" in layout.as_is else {*file.columns} - {*file.roles.values()}
-    split = next((name for name in sorted(unused) if simplified(name) in ("split", "sheet")), "")
+    split = next((name for name in sorted(unused) if simplified(name) in ("split", "sheet")), "\0")
     for chunk in file.chunks():
         size += sum(map(len, chunk.texts))
         rows = max(start + file.size, len(given.texts) + len(chunk.texts))
         if rows > MAX_ROWS or size > MAX_TEXT:
             limit = f"{MAX_ROWS:,} rows" if size <= MAX_TEXT else f"{MAX_TEXT:,} characters"
             raise UserError(f"{path}: over the limit of {limit} for training; train on a sample")
-        for line, cells, text, label, named in zip(*chunk, strict=True):
+        gaps = [None] * len(chunk.lines)
+        parts = [cell and SPLIT.fullmatch(str(cell)) for cell in chunk.cells.get(split, gaps)]
+        given.texts += compress(chunk.texts, chunk.texts)
+        given.labels += compress(chunk.labels, chunk.texts)
+        given.domains += compress(chunk.domains, chunk.texts)
+        given.tested += [tested or bool(part and part[1]) for part in compress(parts, chunk.texts)]
+        places = [*zip(*file.places(chunk), chunk.cells.get("picked", gaps), strict=True)]
+        given.places += compress(places, chunk.texts)
+        for (name, line, _), text in zip(places, chunk.texts, strict=True):
             if not text:
                 file.count("skipped: no text", line)
-                continue
-            part = split and SPLIT.fullmatch(str(cells.get(split)))
-            given.texts.append(text)
-            given.labels.append(label)
-            given.domains.append(named)
-            given.tested.append(tested or bool(part and part[1]))
-            given.places.append((*file.place(line, cells), cells.get("picked")))
-            if len(text) > MAX_CHARACTERS:
+            elif len(text) > MAX_CHARACTERS:
                 limit = f"the limit of {MAX_CHARACTERS:,} characters a text"
-                raise UserError(f"{given.place(-1)}: longer than {limit}; shorten or split it")
-        for cells in chunk.cells[:: 64 if sample else 1]:
-            for name, cell in cells.items():
-                sample[name].append(cell)
+                raise UserError(f"{name}, line {line}: longer than {limit}; shorten or split it")
+        for name, cells in chunk.cells.items():
+            sample[name] += cells[:: 64 if sample[name] else 1]
     if not (rows := len(given.texts) - start):
         raise UserError("; ".join([f"{path}: no row has a text", *file.notes()]))
     if not tested and all(given.tested):  # then it is all that there is to learn from

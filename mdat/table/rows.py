@@ -1,13 +1,13 @@
 """A user's file, of any format, as rows of text, label and domain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mdat.errors import UserError, some_of
-from mdat.table.cells import as_label, as_text, dotted_names, look_up, unguarded
+from mdat.table.cells import ABSENT, as_label, as_rows, as_text, dotted_names, look_up, unguarded
 from mdat.table.columns import Layout, all_of, find_roles, flag_of
 from mdat.table.containers import TABLE_ENDINGS, folder_rows, parquet_rows, sheet_rows
 from mdat.table.formats import HEAD, Cells, Source, text_rows
@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
     """Rows, by column. Their labels are as `as_label` gives them."""
 
     lines: tuple[int, ...]
-    cells: tuple[dict[str, Any], ...]
+    cells: dict[str, Sequence]
     texts: list[str]
     labels: list[Any]
     domains: list[Any]
@@ -69,7 +69,7 @@ class TableFile(Source):
         first = list(islice(rows, 1 if live else HEAD))
         self._rows: Cells = chain(first, rows)
         self.roles: dict[str, str] = {}  # each role's column
-        self._meet([cells for _, cells in first])
+        self._meet([row for _, row in first if isinstance(row, dict)])
         self.require("text", *(role for role in layout.columns if flag_of(role) == "text"))
         joined = [] if "text" in layout.columns else all_of("text", layout.trained)
         if len(joined) > len(all_of("text", self.roles)):
@@ -85,11 +85,13 @@ class TableFile(Source):
     def where(self) -> str:
         return f"{self.name}, {self.unit} {self.header_line or 1}"
 
-    def place(self, line: int, cells: dict[str, Any]) -> tuple[str, int]:
-        """The file and the line where a row starts."""
+    def places(self, chunk: Chunk) -> tuple[Sequence[str], Sequence[int]]:
+        """The file and the line where each row starts."""
         if self.unit == "file":
-            return str(Path(self.name, cells["file"])), 1
-        return f"{self.name} [{cells['sheet']}]" if self.form[:6] == "sheets" else self.name, line
+            return [str(Path(self.name, f)) for f in chunk.cells["file"]], [1] * len(chunk.lines)
+        if self.form.startswith("sheets"):
+            return [f"{self.name} [{sheet}]" for sheet in chunk.cells["sheet"]], chunk.lines
+        return [self.name] * len(chunk.lines), chunk.lines
 
     def require(self, *roles: str) -> None:
         for role in (role for role in roles if role not in self.roles):
@@ -120,7 +122,8 @@ class TableFile(Source):
 
     def rows_of(self, chunk: Chunk) -> Iterator[Row]:
         """With the labels as the layout's model reads them."""
-        return map(Row, *chunk._replace(labels=[*map(self.read_label, chunk.labels)]))
+        labels = map(self.read_label, chunk.labels)
+        return map(Row, chunk.lines, as_rows(chunk.cells), chunk.texts, labels, chunk.domains)
 
     def chunks(self) -> Iterator[Chunk]:
         """A few rows at a time, so that memory does not grow with the input."""
@@ -147,45 +150,46 @@ class TableFile(Source):
         layout = Layout(asked, trained=self.layout.trained)
         self.roles = find_roles(self._names, layout, self.where) | self.roles
 
-    def _chunk(self, lines: tuple[int, ...], cells: tuple[dict[str, Any], ...]) -> Chunk:
+    def _chunk(self, lines: tuple[int, ...], rows: tuple) -> Chunk:
         wanted = {*(self.layout.trained | self.layout.columns).values()}
         dotted = "." in "".join(wanted.difference(self.roles.values()))
-        if self.is_json and (dotted or not set(self.columns).issuperset(chain(*cells))):
-            self._meet(cells)
-        texts, *more = (self._read(n, lines, cells, _text) for n in all_of("text", self.roles))
+        if self.is_json and (dotted or not set(self.columns).issuperset(chain(*rows))):
+            self._meet(rows)
+        cells: dict[str, Sequence]
+        if isinstance(rows[0], dict):
+            cells = {name: [row.get(name, ABSENT) for row in rows] for name in self.columns}
+        else:
+            cells = dict(zip(self.columns, zip(*rows, strict=True), strict=True))
+
+        def read(name: str, convert: Any) -> list:
+            values, found = cells.get(name) or [look_up(row, name) for row in rows], list[Any]()
+            repeated = convert is not _text and {*map(type, values)} == {str}
+            try:
+                found.extend(map(cache(convert) if repeated else convert, values))
+            except ValueError as error:
+                inner = [repr(each) for each in self._names if each.startswith(f"{name}.")]
+                cure = f"; or choose one of {some_of(inner, 5)}" if inner else ""
+                where = f"{self.name}, {self.unit} {lines[len(found)]}"
+                raise UserError(f"{where}: {name!r} {error}{cure}") from None
+            return found
+
+        texts, *more = (read(name, _text) for name in all_of("text", self.roles))
         if more:
             texts = [" ".join(filter(None, parts)) for parts in zip(texts, *more, strict=True)]
         labels: list[Any] = [self._named] * len(lines)
         if names := all_of("label", self.roles):
-            labels, *more = (self._read(name, lines, cells, as_label) for name in names)
+            labels, *more = (read(name, as_label) for name in names)
             if more:
                 labels = [ticked(names, row) for row in zip(labels, *more, strict=True)]
             labels = [() if self.layout.empty_is_none and v is None else v for v in labels]
         verdict = self.roles.get("verdict", "answer")  # as Prodigy names it
-        if "verdict" in self.roles or (verdict in self.columns and verdict not in names):
-            for n, row in enumerate(cells):
-                if labels[n] is not None and str(look_up(row, verdict)).strip().lower() in REJECTED:
+        if "verdict" in self.roles or (verdict in cells and verdict not in self.roles.values()):
+            for n, said in enumerate(read(verdict, as_text)):
+                if labels[n] is not None and said.strip().lower() in REJECTED:
                     labels[n] = None
                     self.count(f"kept as unlabelled, since {verdict!r} rejects the label", lines[n])
-        domains = [self.domain] * len(lines)
-        if "domain" in self.roles:
-            domains = self._read(self.roles["domain"], lines, cells, _domain)
-        return Chunk(lines, cells, texts, labels, domains)
-
-    def _read(self, name: str, lines: tuple[int, ...], cells: tuple, convert: Any) -> list:
-        dotted = name not in self.columns
-        values = [look_up(row, name) for row in cells] if dotted else [r.get(name) for r in cells]
-        if convert is not _text and {*map(type, values)} == {str}:
-            convert = cache(convert)  # they repeat
-        found: list = []
-        try:
-            found.extend(map(convert, values))
-        except ValueError as error:
-            inner = [repr(each) for each in self._names if each.startswith(f"{name}.")]
-            cure = f"; or choose one of {some_of(inner, 5)}" * bool(inner)
-            where = f"{self.name}, {self.unit} {lines[len(found)]}"
-            raise UserError(f"{where}: {name!r} {error}{cure}") from None
-        return found
+        domains = read(self.roles["domain"], _domain) if "domain" in self.roles else None
+        return Chunk(lines, cells, texts, labels, domains or [self.domain] * len(lines))
 
 
 def _text(value: Any) -> str:

@@ -14,10 +14,12 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mdat import predict, train
 from mdat.saved_model import load_model
-from mdat.table.cells import Labels
+from mdat.table.cells import Labels, is_formula, unguarded
 from mdat.table.columns import Layout
 from mdat.table.output import write_rows
 from mdat.table.rows import TableFile
@@ -87,6 +89,21 @@ def test_only_our_own_output_is_replaced_unasked(label, save, refusal, tmp_path,
     label("text\nagain\n", "--out", out)
     assert [row.text for row in TableFile(out, Layout())] == ["again"]
     assert sys.platform == "win32" or out.stat().st_mode & 0o777 == 0o600
+
+
+@given(st.lists(st.text("a ,\t\"\r\n'=-1"), min_size=1), st.sampled_from(["csv", "tsv"]))
+def test_what_is_written_is_csv_with_no_formula(tmp_path_factory, texts, ending):
+    out = tmp_path_factory.mktemp("out") / f"t.{ending}"
+    write_rows(out, ["text", "n"], [{"text": text, "n": -0.5} for text in texts])
+    with out.open(newline="") as file:
+        _, *rows = csv.reader(file, delimiter={"csv": ",", "tsv": "\t"}[ending], strict=True)
+    assert all(n == "-0.5" and not is_formula(cell) for cell, n in rows)
+    assert [unguarded(cell) for cell, _ in rows] == [*map(unguarded, texts)]
+
+
+def test_a_json_row_gets_no_key_that_it_lacked(label):
+    said = label('{"text": "a", "id": 1}\n{"text": "b"}\n')[1]
+    assert '{"text": "b", "prediction"' in said
 
 
 def test_a_guard_is_counted_and_comes_off_whatever_the_file_went_through(label, save):
@@ -160,7 +177,7 @@ def test_in_a_workbook_text_stays_text(label, tmp_path):
 
 def test_parquet_columns_keep_their_types(label, tmp_path):
     arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    given = arrow.table(
+    sent = arrow.table(
         {
             "text": ["great", None],
             "label": arrow.array(["positive", None]).dictionary_encode(),
@@ -173,11 +190,11 @@ def test_parquet_columns_keep_their_types(label, tmp_path):
             "size": arrow.DictionaryArray.from_arrays([2, 0], ["S", "M", "L"], ordered=True),
         }
     )
-    parquet.write_table(given, tmp_path / "in.parquet")
-    given = parquet.read_table(tmp_path / "in.parquet")
+    parquet.write_table(sent, tmp_path / "in.parquet")
+    sent = parquet.read_table(tmp_path / "in.parquet")
     label(tmp_path / "in.parquet", "--out", tmp_path / "out.parquet")
     written = parquet.read_table(tmp_path / "out.parquet")
-    assert written.select(given.column_names).equals(given)
+    assert written.select(sent.column_names).equals(sent)
     assert written.schema.field("confidence").type == "double"
     row = label(tmp_path / "in.parquet")[0][0]
     assert (row["day"], row["price"], row["tags"]) == ("2020-01-02", "1.50", '["a"]')
@@ -246,11 +263,12 @@ def test_a_full_disk_under_standard_output_is_one_line():
 
 
 @pytest.fixture
-def trained(save, tickets, tmp_path):
+def trained(save, tickets, tmp_path, capsys):
     def trained(label=lambda n, label: label):
         rows = [(text, label(n, name)) for n, (text, name) in enumerate(tickets(90))]
         path, out = save([("text", "label"), *rows]), tmp_path / "model"
         train.main([str(path), "--no-baselines", "--no-report", "--out", str(out)])
+        capsys.readouterr()
         return path, out
 
     return trained

@@ -31,7 +31,7 @@ def test_every_row_is_accounted_for(table):
     first, *lines = describe(found).splitlines()
     assert "5 rows; text from 'text', label from 'label', domain from 'domain'" in first
     assert lines[:-1] == [
-        "  1 skipped: above the header (first at line 1)",
+        "  1 skipped: a title (first at line 1)",
         "  1 skipped: blank (first at line 4)",
         "  1 skipped: no text (first at line 6)",
         "One domain: 'x' = 'X'",

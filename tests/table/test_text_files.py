@@ -299,7 +299,7 @@ def test_too_many_rows_are_refused_before_they_are_kept(table, monkeypatch, row)
     monkeypatch.setattr(delimited, "MAX_ROWS", 2000)
     rows = "text,label\n" * (row[0] != "{") + (row.format(0) + row.format(1)) * 1000
     assert len(table(rows)) == 2000
-    monkeypatch.setattr(TableFile, "place", lambda *row: kept.append(row))
+    monkeypatch.setattr(TableFile, "places", lambda *row: kept.append(row))
     with pytest.raises(UserError, match="limit of 2,000 rows"):
         table(rows + row.format(0))
     assert not kept
