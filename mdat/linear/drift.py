@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdat.linear.backend import LinearBackend
+from mdat.linear.features import Vocabulary
+from mdat.linear.hashing import SHAPE_SHIFT, WORD, ngrams
 from mdat.linear.memory import WIDTH, few, holders, sketch
 from mdat.model.model import Model
 from mdat.table.markup import as_read
@@ -60,8 +62,6 @@ def drift(model: Model, texts: Sequence[str], domains: Sequence[Value | None]) -
         total, hashes = sketch(some := few(own))
         rivals = [profile, *memory.profiles[trained]]  # rows of no domain may be like any one
         likeness = max(_likeness(total, len(some), each[:WIDTH], each[WIDTH]) for each in rivals)
-        words = Counter(re.findall(r"\w+", " ".join(some))).most_common(500)
-        unknown = [w for w in words if not holders(backend.ngrams, sketch([w[0]])[1]).all()]
         confidence = float(memory.confidence[slot])
         found.append(
             Drift(
@@ -70,13 +70,20 @@ def drift(model: Model, texts: Sequence[str], domains: Sequence[Value | None]) -
                 likeness < ALIKE,
                 likeness,
                 unfamiliar=float(np.mean(holders(backend.ngrams, hashes) == 0)),
-                words=unknown[:20],
+                words=_unknown(some, backend.ngrams),
                 trained_unfamiliar=float(profile[-1] / max(profile[-2], 1)),
                 trained_shares=(counts / counts.sum()).tolist() if counts.any() else None,
                 trained_confidence=None if np.isnan(confidence) else confidence,
             )
         )
     return found
+
+
+def _unknown(texts: list[str], known: Vocabulary) -> list[tuple[str, int]]:
+    words = Counter(re.findall(r"\w+", " ".join(texts))).most_common(500)
+    rows, hashes = ngrams([" ", *(f" {word} " for word, _ in words)], False)
+    new = (hashes >> SHAPE_SHIFT == WORD) & (holders(known, hashes) == 0)
+    return [words[row - 1] for row in np.unique(rows[new])[:20]]
 
 
 def _likeness(a: np.ndarray, m: float, b: np.ndarray, n: float) -> float:

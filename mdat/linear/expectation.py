@@ -1,9 +1,15 @@
 """How well a model does on a new domain: estimated, measured or unknown."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 NEVER_SEEN = "(never seen)"  # stands for the name of any domain that training did not have
 TO_LABEL = 100  # rows to ask for; half are drawn at random, and give about 13 points either way
+# The rule for an estimate, in points. docs/new-domain.md says how these were chosen.
+BY_SIGNS, REACH = np.array([0.6, -0.3]), 19.5  # for each point of the `signs`; of the range
+POOR, UNLIKE = 30, 15  # no figure from hidden domains below this, or this far apart
 
 
 class Expectation(NamedTuple):
@@ -31,3 +37,23 @@ class Expectation(NamedTuple):
         if self.beats_commonest_class is False:
             said += " That is not clearly better than naming the commonest class: label more rows."
         return said
+
+
+def estimate(hidden: Sequence[Sequence[float]], beats: bool, signs: Sequence[float]) -> Expectation:
+    """Each hidden domain's accuracy is moved by how far its signs are from the new domain's.
+
+    The `signs` are what unlabelled rows show: their mean confidence, and their own topic's share.
+    A `hidden` domain has its accuracy before them. `beats` is whether they beat the commonest class.
+    """
+    known = np.array(hidden)
+    each = known[:, 0] + (signs - known[:, 1:]) @ BY_SIGNS
+    if not beats:
+        reason = "on hidden domains, the model was no better than naming the commonest class"
+    elif signs[1] > known[:, 2].max() + UNLIKE:
+        reason = "its words are much less familiar than those of any domain that was hidden"
+    elif each.std(ddof=1) > UNLIKE or known[:, 0].mean() < POOR:
+        reason = "the domains that were hidden did too poorly, or too differently"
+    else:
+        figures = np.clip(each.mean() + np.array([0, -REACH, REACH]), 0, 100).round(1).tolist()
+        return Expectation(*figures[:3], hidden_domains=len(each))
+    return Expectation(hidden_domains=len(each), reason=reason)

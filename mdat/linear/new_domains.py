@@ -12,7 +12,7 @@ from mdat.linear.adapt import Known, adapt, foreignness
 from mdat.linear.blend import Blend, log_shares
 from mdat.linear.blended import Blended
 from mdat.linear.calibration import Calibration, factors, learn_calibration
-from mdat.linear.expectation import Expectation
+from mdat.linear.expectation import Expectation, estimate
 from mdat.linear.gains import UNSCORED
 from mdat.linear.sample import ENCODED, Expert, Sample
 from mdat.linear.settings import Recipe
@@ -22,9 +22,6 @@ FEWEST = 50  # unlabelled rows that a domain needs
 ENOUGH = 300  # labelled rows, beyond which guesses did no good
 CLEAR, HARM = 1.28, 5  # standard errors (90%, one-sided); points that no domain may clearly lose
 MOSTLY_RIGHT = 55  # percent; where a step left less, its gain did not carry over to other domains
-# The expected accuracy, in points. docs/new-domain.md says how these were chosen.
-BY_SIGNS, REACH = np.array([0.6, -0.3]), 19.5  # for each point of the `_signs`; of the range
-POOR, UNLIKE = 30, 15  # no figure from hidden domains below this, or this far apart
 NO_TRIALS = "only trials can tell, and they take two labelled domains with classes in common"
 
 
@@ -65,29 +62,15 @@ class Trust(NamedTuple):
         last = {t.slot: (s, t.rows, t.known) for s, t in zip(scores, trials, strict=True)}
         domains = [rows[sample.slots[rows] == slot] for slot in last]
         signs = [_signs(calibration, *each) for each in last.values()]
-        signs = np.c_[[100 * right[own].mean() for own in domains], signs]
+        signs = np.c_[[100 * right[own].mean() for own in domains], signs].round(2)
         beats = Gain.of([right[own] - usual[own] for own in domains], least=1).clear
         return Trust(right, domains, calibration, signs, beats)
-
-    def expect(self, signs: list[float]) -> Expectation:
-        """Each hidden domain's accuracy is moved by how far its `_signs` are from these."""
-        each = self.signs[:, 0] + (signs - self.signs[:, 1:]) @ BY_SIGNS
-        if not self.beats_commonest:
-            reason = "on hidden domains, the model was no better than naming the commonest class"
-        elif signs[1] > self.signs[:, 2].max() + UNLIKE:
-            reason = "its words are much less familiar than those of any domain that was hidden"
-        elif each.std(ddof=1) > UNLIKE or self.signs[:, 0].mean() < POOR:
-            reason = "the domains that were hidden did too poorly, or too differently"
-        else:
-            figures = np.clip(each.mean() + np.array([0, -REACH, REACH]), 0, 100).round(1).tolist()
-            return Expectation(*figures[:3], hidden_domains=len(each))
-        return Expectation(hidden_domains=len(each), reason=reason)
 
 
 def _signs(calibration: Calibration, scores: np.ndarray, rows: Sample, known: Known) -> list[float]:
     """What unlabelled rows show, in percent: the mean confidence, and their own topic's share."""
     confidence = softmax(scores * factors(scores, calibration), 1).max(1).mean()
-    return [100 * float(confidence), 100 * foreignness(rows, known)]
+    return [round(100 * float(sign), 2) for sign in (confidence, foreignness(rows, known))]
 
 
 @dataclass(frozen=True)
@@ -98,12 +81,18 @@ class Evidence:
     gains: dict[str, Gain] = field(default_factory=dict)  # of each step, over those chosen before
     chosen: tuple[str, ...] = ()
     trust: dict[tuple[str, ...], Trust] = field(default_factory=dict)  # after no step, and all
+    signs: dict[int, list[float]] = field(default_factory=dict)  # of the new domains, by slot
 
     def record(self) -> dict[str, Any]:
         """For results.json."""
         gains = {step: gain._asdict() for step, gain in self.gains.items()}
         chosen = ", then ".join(self.chosen) or "no self-training"
-        return {"chosen": chosen, "gains": gains} | (self.start._asdict() if self.start else {})
+        found: dict[str, Any] = {"chosen": chosen, "gains": gains}
+        if self.start:
+            trust = self.trust[self.chosen]
+            found |= {"hidden": trust.signs.tolist(), "beats_commonest": trust.beats_commonest}
+            found |= self.start._asdict() | {"signs": [*self.signs.values()]}
+        return found
 
     def describe(self) -> list[str]:
         if not self.gains:
@@ -192,7 +181,8 @@ def settle_new_domains(
             trust = evidence.trust[plan]
             some = rows.take(np.arange(0, len(rows), len(rows) // DOMAIN_ROWS + 1))
             signs = _signs(trust.calibration, blended.of_slot(slot).scores(some), some, known)
-            blended.calibration[slot], expected[slot] = trust.calibration, trust.expect(signs)
+            blended.calibration[slot], evidence.signs[slot] = trust.calibration, signs
+            expected[slot] = estimate(trust.signs.tolist(), trust.beats_commonest, signs)
     return unused, expected
 
 

@@ -112,7 +112,7 @@ def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     again = "model cars.csv --next 5 --out to_label.csv".split()
     assert "exists" in refusal(predict.main, *again)
     assert "label" in refusal(train.main, "to_label.csv", "--from", "model")
-    assert "only for your own files" in refusal(train.main, "--sample", "--as-domain", "x")
+    assert "only for your own" in refusal(train.main, "--sample", "--as-domain", "x")
 
 
 def test_training_again_puts_the_labels_in_the_named_domain():
