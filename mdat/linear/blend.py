@@ -1,21 +1,26 @@
 """How much each expert counts, learned from its scores on rows that it was not fitted to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import optimize
-from scipy.special import expit
+from scipy import optimize, sparse
+from scipy.special import expit, softmax
 
-from mdat.linear.aim import choose_thresholds, choose_tilt
 from mdat.linear.calibration import NEVER, PULL, UNCALIBRATED, Calibration, learn_calibration
+from mdat.linear.sample import indicator
 
 SMALL_DOMAIN = 20  # a domain with this many labelled rows gets half of its own blend
 CELLS = 300_000  # rows times classes: a larger table's blend is learned from a sample
 # With several labels a row, a domain never gets one that it should have shown this many times, at
 # its share of all labels or else at this least share.
 MISSED, LEAST_SHARE = 3, 0.01
+# A metric takes the best macro-F1 that multiplies the fewest errors by no more than this.
+MORE_ERRORS = {"accuracy": 1, "both": 1.04, "macro-f1": np.inf}
+SHARPNESS = 4  # of the guesses that it scores: near ties count in part, for steadiness
+EVEN = 0.2  # classes whose log shares are all this close need no tilt
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class HeldOut:
     weights: np.ndarray
     folds: np.ndarray
     counts: np.ndarray  # (folds, domains, classes): the labels that each fold was fitted to
-    experts: tuple[str, ...] = ()
+    experts: tuple[str, ...]
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         names = "shared", "private", "labels", "slots", "weights", "folds"
@@ -84,16 +89,14 @@ class HeldOut:
         """For each row, its domain's item of this function of its fold's counts."""
         return np.array([*map(by_domain, self.counts)], np.float32)[self.folds, self.slots]
 
-    def shared_sum(self, blend: Blend) -> np.ndarray:
-        return self.shared @ np.array(blend.shared, "f") + np.array(blend.shared_offsets, "f")
-
     def scores(self, blend: Blend) -> np.ndarray:
         scores = self.of_rows(blend.bias)
-        scores += self.of_rows(blend.shared_factor)[:, None] * self.shared_sum(blend)
+        s = self.shared @ np.array(blend.shared, "f") + np.array(blend.shared_offsets, "f")
+        scores += self.of_rows(blend.shared_factor)[:, None] * s
         return scores + self.of_rows(trust)[:, None] * (self.private @ np.array(blend.private, "f"))
 
 
-def learn_blend(held: HeldOut, metric: str, _: object = None) -> Blend:  # TEMPORARY: _
+def learn_blend(held: HeldOut, metric: str) -> Blend:
     """First the shared experts alone, as a new domain meets them; then all that a domain has."""
     order = np.random.RandomState(0).permutation(len(held.labels))
     few, count = held.take(order[: max(CELLS // held.shared.shape[1], 2000)]), len(held.experts)
@@ -111,13 +114,45 @@ def learn_blend(held: HeldOut, metric: str, _: object = None) -> Blend:  # TEMPO
     weights = shared, overall_prior, sharing, private, prior, missing
     blend = Blend(held.experts, *weights, sum(shared_offsets), sum(own_offsets))
 
-    trusts = trust(np.bincount(held.slots, held.weights, held.counts.shape[1])[:, None])
     if held.labels.ndim == 2:
-        scores = few.scores(replace(blend, thresholds=[]))
-        return replace(blend, thresholds=choose_thresholds(few, scores, trusts, metric))
-    tilt = choose_tilt(held, held.scores(blend), held.of_rows(_commonness), trusts, metric)
-    blend = replace(blend, tilt=tilt)
-    return replace(blend, calibration=learn_calibration(few.scores(blend), few.labels, few.weights))
+        return replace(blend, thresholds=_thresholds(few, replace(blend, thresholds=[]), metric))
+    blend = replace(blend, tilt=_tilt(held, blend, metric))
+    calibration = learn_calibration(few.scores(blend), few.labels, few.weights)
+    return replace(blend, calibration=calibration)
+
+
+def _tilt(held: HeldOut, blend: Blend, metric: str) -> float:
+    commonness = held.of_rows(_commonness)
+    present = commonness[held.of_rows(lambda counts: counts) > 0]
+    if not len(present) or np.ptp(present) <= EVEN:
+        return 0
+    scores, tilts = held.scores(blend), np.linspace(0, 1, 21).tolist()
+    guesses = (softmax(SHARPNESS * (scores - tilt * commonness), 1) for tilt in tilts)
+    return tilts[_best(held, guesses, metric)]
+
+
+def _thresholds(held: HeldOut, blend: Blend, metric: str) -> list[float]:
+    """One level for all labels, and a slope by their sizes: rare ones lack the rows for more."""
+    scores, sizes = held.scores(blend), held.labels.sum(0) + 1
+    commonness = np.log(sizes) - np.average(np.log(sizes), weights=sizes)
+    grid = product(np.linspace(-2.5, 0.5, 13), (0, 0.2, 0.4))
+    levels = [(level + slope * commonness).astype(np.float32) for level, slope in grid]
+    guesses = (expit(SHARPNESS * (scores - level)) for level in levels)
+    return expit(levels[_best(held, guesses, metric)]).tolist()
+
+
+def _best(held: HeldOut, options: Iterable[np.ndarray], metric: str) -> int:
+    """By the means over domains of macro-F1 and of micro-F1, which for one label is accuracy."""
+    slots = np.unique(held.slots, return_inverse=True)[1]
+    by_domain = sparse.csr_array((held.weights, (slots, np.arange(len(slots)))))
+    truth = indicator(held.labels, held.shared.shape[1])
+    sizes, found = by_domain @ truth, []
+    for guesses in options:
+        hits, both = by_domain @ (guesses * truth), (sizes + by_domain @ guesses).clip(min=1e-30)
+        macro = (2 * hits / both).sum(1) / (sizes > 0).sum(1).clip(min=1)
+        found.append(np.average([1 - 2 * hits.sum(1) / both.sum(1), macro], 1, trust(sizes + 1e-9)))
+    errors, f1 = np.transpose(found)
+    return int(np.where(errors <= max(errors.min(), 1e-9) * MORE_ERRORS[metric], f1, -1).argmax())
 
 
 def log_shares(sizes: np.ndarray) -> np.ndarray:
@@ -167,27 +202,23 @@ def regress(
     start, bounds = [first, *[0.5] * (count - 2), 0], [*[(0, np.inf)] * (count - 1), (-1, 2)]
     if labels.ndim == 2:  # each label of each row is a contest with its absence, which scores zero
         terms = np.dstack([terms, np.broadcast_to(unit, labels.shape)]).astype(np.float32)
-        signs, weights = np.where(labels, -1, 1).astype("f"), weights.repeat(labels.shape[1])
-        terms, offset = terms * signs[:, :, None], offset * signs
+        terms, offset = (
+            np.stack([0 * x, x], 2).reshape(-1, 2, *x.shape[2:]) for x in (terms, offset)
+        )
+        labels, weights = labels.ravel().astype(int), weights.repeat(labels.shape[1])
         start, bounds = [*start, 0], [*bounds, (-np.inf, np.inf)]
         pull = np.append(np.broadcast_to(pull, count), PULL / 10)
-    else:  # the right class scores zero
-        right = np.arange(len(terms)), labels
-        terms, offset = terms - terms[right][:, None], offset - offset[right][:, None]
-    flat, weights = terms.reshape(-1, len(start)), weights.astype(np.float32)
+    right, weights = (np.arange(len(terms)), labels), weights.astype(np.float32)
+    terms, offset = terms - terms[right][:, None], offset - offset[right][:, None]  # it scores zero
+    # Classes come first, as numpy is slow to add up along a short last axis.
+    flat, offset = terms.swapaxes(0, 1).reshape(-1, len(start)), offset.T.copy()
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (flat @ values.astype(np.float32)).reshape(offset.shape) + offset
-        if labels.ndim == 2:
-            losses, slopes = np.logaddexp(0, scores.ravel()), expit(scores.ravel()) * weights
-        else:
-            top = scores.max(1, keepdims=True)
-            odds = np.exp((scores - top).clip(min=-60))
-            total = odds.sum(1, keepdims=True)
-            losses, slopes = (top + np.log(total))[:, 0], odds * (weights[:, None] / total)
-        away = values - start
-        value = weights.astype(float) @ losses + pull * away @ away
-        return value, slopes.ravel() @ flat + 2 * pull * away
+        odds = np.exp((scores - (top := scores.max(0))).clip(min=-60))
+        total, away = odds.sum(0), values - start
+        value = weights.astype(float) @ (top + np.log(total)) + pull * away @ away
+        return value, (odds * (weights / total)).ravel() @ flat + 2 * pull * away
 
     found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6})
     return found.x.tolist()

@@ -14,7 +14,7 @@ from mdat.linear.sample import ENCODED, NGRAMS, Expert, Sample
 from mdat.linear.settings import Machine, Recipe
 
 BAYES, MACHINE, REGRESSION, PROTOTYPES = "bayes", "machine", "regression", "prototypes"
-BESIDE_ENCODER = 0.25  # what the n-grams count for in a prototype that has an encoder's vector
+BESIDE_ENCODER = 0.15  # what the n-grams count for in a prototype that has an encoder's vector
 
 
 def expert_names(sample: Sample, recipe: Recipe) -> tuple[str, ...]:

@@ -95,6 +95,16 @@ def explain(
     return Explanation(*named, float(shares[chosen]), float(scores[0] @ signs), parts)
 
 
+def explain_answer(
+    model: Model, text: str, domain: Value | None
+) -> Explanation | list[Explanation]:
+    """With several labels a row: one for each that the text gets, or else for the likeliest."""
+    if not model.decision.several:
+        return explain(model, text, domain)
+    (labels,) = model.predict([text], domain)[0]
+    return [explain(model, text, domain, label) for label in labels or [None]]
+
+
 def _phrases(
     backend: LinearBackend, read: str, text: str, slots: np.ndarray, signs: np.ndarray
 ) -> list[Part]:

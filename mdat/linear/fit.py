@@ -6,7 +6,7 @@ model = LinearLearner().fit(table, table.seen)
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,14 +19,14 @@ from mdat.linear.blend import Blend, HeldOut, learn_blend
 from mdat.linear.blended import fit_blended
 from mdat.linear.calibration import factors
 from mdat.linear.expectation import NEVER_SEEN
-from mdat.linear.experts import BAYES, MACHINE, PROTOTYPES, expert_names
+from mdat.linear.experts import PROTOTYPES
 from mdat.linear.folds import assign_folds, cross_validate
 from mdat.linear.gains import UNSCORED, measure_gains
 from mdat.linear.lesson import read_lesson
 from mdat.linear.memory import Memory
 from mdat.linear.new_domains import Evidence, gather_evidence, settle_new_domains
 from mdat.linear.packing import compact
-from mdat.linear.sample import ENCODED, PART_CLASS, Sample
+from mdat.linear.sample import ENCODED, PART_CLASS, Sample, grouped
 from mdat.linear.settings import DEFAULT, Recipe
 from mdat.model.decision import Decision
 from mdat.model.learner import ALONE, Context
@@ -44,12 +44,10 @@ class LinearLearner:
     # From a fit to much the same rows. They save the folds and the trials: most of the time.
     blend: Blend | None = None
     evidence: Evidence | None = None
-    confidence: Any = np.nan  # on held-out rows: for each of the table's domains
+    confidence: dict[int, float] = field(default_factory=dict)  # on held-out rows, by domain
     # Of a tuned encoder: the rows whose labels it saw, and how to tune one without some rows.
     tuned_on: Any = ()
     without: Callable[[np.ndarray], Any] | None = None
-    needs_dev = False  # TEMPORARY
-    prompted = True  # TEMPORARY
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -78,13 +76,14 @@ class LinearLearner:
 
     def _fit(self, table: Table, given: np.ndarray, distinct: Distinct, context: Context) -> Model:
         """The algorithm, from a table's rows to weights."""
-        started, blend, held = time.perf_counter(), self.blend, None
+        started, blend, evidence, held = time.perf_counter(), self.blend, self.evidence, None
         lesson = read_lesson(table, distinct, self.recipe, context.encoder)
         labelled, unlabelled = lesson.take(lesson.labelled), lesson.take(lesson.unlabelled)
         labelled = labelled if blend else labelled.read()
         named = lesson.take(lesson.labelled, lesson.names) if len(lesson.names) else labelled
-        recipe = replace(self.recipe, prototypes=len(lesson.names) > 0)
-        copies = distinct.texts[lesson.labelled]
+        few = len(lesson.names) > 0 or not lesson.spares_rows
+        recipe = replace(self.recipe, prototypes=PROTOTYPES in blend.experts if blend else few)
+        copies, domains = distinct.texts[lesson.labelled], np.array(lesson.domains)
         folds = assign_folds(labelled, copies, recipe) if lesson.spares_rows else None
         work = 2 * max(len(labelled), 1) * (1 if blend or folds is None else len(np.unique(folds)))
 
@@ -92,71 +91,64 @@ class LinearLearner:
             if context.progress:
                 context.progress(rows / work)
 
-        if blend:
-            recipe = replace(recipe, prototypes=PROTOTYPES in blend.experts)
-        elif folds is None:
-            recipe = replace(recipe, prototypes=True)
-            blend = names.usual_blend(expert_names(named, recipe), named, lesson.rowless)
-        else:
+        def blind_to(slots: np.ndarray) -> Sample:
+            assert self.without
+            encoder = self.without(given[np.isin(table.domain_of[given], domains[slots - 1])])
+            vectors = encoder.encode(table.inputs(distinct.rows[lesson.labelled]))
+            return replace(labelled, features=labelled.features | {ENCODED: vectors})
+
+        guessing = len(labelled) > 0 and not (len(lesson.pool) or labelled.several)
+        if not blend and folds is not None:
             held = cross_validate(labelled, named, folds, recipe, fitted)
             tuned = np.isin(copies, distinct.texts[distinct.places[np.isin(given, self.tuned_on)]])
             fair = held.take(np.flatnonzero(~tuned)) if tuned.any() else held
             blend = names.lifted(learn_blend(fair, recipe.metric), fair, lesson.rowless)
-
-        def blind_to(slots: np.ndarray) -> Sample:
-            assert self.without
-            hidden = np.isin(table.domain_of[given], np.array(lesson.domains)[slots - 1])
-            vectors = self.without(given[hidden]).encode(
-                table.inputs(distinct.rows[lesson.labelled])
-            )
-            return replace(labelled, features=labelled.features | {ENCODED: vectors})
-
-        guessing = len(labelled) > 0 and not (len(lesson.pool) or labelled.several)
-        evidence = self.evidence or Evidence()
-        if held and guessing and not self.evidence:
-            blind = blind_to if self.without else None
-            evidence = gather_evidence(labelled, copies, unlabelled, blend, recipe, blind)
+            if guessing and not evidence:
+                blind = blind_to if self.without else None
+                evidence = gather_evidence(labelled, copies, unlabelled, blend, recipe, blind)
+        blend = blend or names.usual_blend(named, lesson.rowless, len(lesson.pool) > 0, recipe)
         if len(lesson.pool):
             every = lesson.take(lesson.labelled, lesson.names, lesson.pool)
             named = names.sharpened(every.read(), len(named))
-        blended = fit_blended(labelled, named, blend, recipe, fitted)
+        blended, evidence = (
+            fit_blended(labelled, named, blend, recipe, fitted),
+            evidence or Evidence(),
+        )
         settling = recipe if guessing else replace(recipe, self_training=0)
         unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, settling)
+        linear = compact(blended, lesson.sample, recipe)
 
-        domains = [table.domains[number] for number in lesson.domains]
-        by_slot, taught = dict(enumerate([*domains, NEVER_SEEN], 1)), labelled.slots.max(initial=0)
-        reasons = {by_slot[slot]: reason for slot, reason in unused.items()}
-        record = {"solver": SOLVER, "blend": asdict(blend), "no_self_training": reasons}
-        record |= {"adaptation": evidence.record(), "named_classes": len(lesson.names)}
-        notes = lesson.notes + evidence.describe() + _notes(table, given, reasons) * guessing
         decision = Decision(None if blend.thresholds is None else np.array(blend.thresholds, "f"))
         again, held_out, gains = self, None, None
         if held:
+            scores = held.scores(blend)
+            held_out = decision.probabilities(scores * factors(scores, blend.calibration))
+            sure = decision.confidence(held_out[~tuned])
+            by_domain = {domains[slot - 1]: sure[own].mean() for slot, own in grouped(fair.slots)}
+            again = replace(self, blend=blend, evidence=evidence, confidence=by_domain)
             # For each labelled row that was given, its first copy's place among those fitted.
             places = distinct.places[table.label_of[given] != UNLABELLED]
-            places = np.searchsorted(lesson.labelled, places)
-            held_out = decision.probabilities(_held_scores(held, blend, tuned, recipe))[places]
-            sure, own = decision.confidence(held_out), table.domain_of[table.labelled(given)]
-            sizes = np.bincount(own, minlength=len(table.domains))
-            sure = np.bincount(own, sure, len(sizes)) / np.where(sizes, sizes, np.nan)
-            again = replace(self, blend=blend, evidence=evidence, confidence=sure)
+            held_out = held_out[places := np.searchsorted(lesson.labelled, places)]
             if not labelled.several:
-                gains = partial(_gains, labelled, held, blend, evidence, recipe, places)
+                gains = partial(_gains, labelled, held, evidence, again, places)
         memory, texts = Memory(), table.inputs(distinct.rows)
         if isinstance(texts, list):
-            sure = np.broadcast_to(again.confidence, len(table.domains))[lesson.domains]
-            sample = lesson.take(np.arange(len(texts))) if texts else lesson.sample
-            texts = texts or names.name_texts(table.labels, table.descriptions)
-            memory = Memory.of(
-                lesson.ngrams, texts, sample, lesson.labelled, np.append(np.nan, sure)
-            )
-        linear = compact(blended, lesson.sample, recipe)
+            sure = np.array([again.confidence.get(number, np.nan) for number in (-1, *domains)])
+            rows = replace(lesson.sample, slots=lesson.sample.slots[: len(texts)])  # but no names
+            memory = Memory.of(lesson.ngrams, texts, rows, lesson.labelled, sure)
+
+        known, taught = [table.domains[number] for number in domains], labelled.slots.max(initial=0)
+        by_slot = dict(enumerate([*known, NEVER_SEEN], 1))
+        reasons = {by_slot[slot]: reason for slot, reason in unused.items()}
+        record = {"solver": SOLVER, "blend": asdict(blend), "no_self_training": reasons}
+        record |= {"adaptation": evidence.record(), "name_rows": len(lesson.names)}
         record["seconds"] = round(time.perf_counter() - started, 1)
+        notes = lesson.notes + evidence.describe() + _notes(table, given, reasons) * guessing
         return Model(
             LinearBackend(linear, lesson.ngrams, context.encoder, memory),
             list(table.labels),
-            domains=domains[:taught],
-            unlabelled_domains=domains[taught:],
+            domains=known[:taught],
+            unlabelled_domains=known[taught:],
             columns=table.columns,
             header=table.header,
             new_domains={by_slot[slot]: each for slot, each in sorted(expected.items())},
@@ -165,30 +157,14 @@ class LinearLearner:
         )
 
 
-def _held_scores(held: HeldOut, blend: Blend, tuned: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """Calibrated. A row whose label the encoder was `tuned` on is judged by its n-grams alone."""
-    scores = held.scores(blend)
-    scores = scores * factors(scores, blend.calibration)
-    if tuned.any():
-        blind = np.isin(held.experts, [BAYES, MACHINE])
-        held = replace(held, shared=held.shared * blind, private=held.private * blind)
-        scores[tuned] = _held_scores(held, learn_blend(held, recipe.metric), tuned & False, recipe)[
-            tuned
-        ]
-    return scores
-
-
 def _gains(
-    labelled: Sample,
-    held: HeldOut,
-    blend: Blend,
-    evidence: Evidence,
-    recipe: Recipe,
-    places: np.ndarray,
+    labelled: Sample, held: HeldOut, evidence: Evidence, learner: LinearLearner, places: np.ndarray
 ) -> DomainGains:
+    assert learner.blend
     trust = evidence.trust.get(evidence.chosen)
     unlabelled = trust.right if trust else np.full(len(labelled), UNSCORED)
-    gains = measure_gains(labelled, held, blend, recipe, unlabelled)
+    recipe = replace(learner.recipe, prototypes=PROTOTYPES in held.experts)
+    gains = measure_gains(labelled, held, learner.blend, recipe, unlabelled)
     return DomainGains(*(right[places] for right in gains))
 
 

@@ -9,7 +9,8 @@ static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15;
 
 // Its shared weights run from `shared` to `own`, and its private ones on to the next `shared`.
 struct feature { uint32_t hash; float scale; int32_t shared, own; };
-struct weight { uint32_t cell; float value; };  // slot * classes + class, in rising order
+// A cell is slot * classes + class, in rising order; or ~row, if its shared weights are `dense`.
+struct weight { int32_t cell; float value; };
 struct found { uint32_t hash; int32_t count, feature; float value; };
 
 static uint64_t mix(uint64_t value) {
@@ -49,15 +50,16 @@ static uint32_t *character_ngrams(const uint32_t *code, const uint32_t *end, uin
 // Text t has the words from word_starts[t] to word_starts[t + 1], and its codes likewise.
 // `hashes` and `found` have room for the longest text's n-grams, and `places` for eight times that.
 void score(const int32_t *buckets, const struct feature *features, const struct weight *weights,
-           const float *unknown_scales, const float *sharing, const uint64_t *words,
-           const int64_t *word_starts, const uint32_t *codes, const int64_t *code_starts,
-           const int64_t *slots, uint32_t *hashes, struct found *found, int32_t *places,
-           float *scores, int64_t texts, int64_t classes) {
+           const float *dense, const float *unknown_scales, const float *sharing,
+           const uint64_t *words, const int64_t *word_starts, const uint32_t *codes,
+           const int64_t *code_starts, const int64_t *slots, uint32_t *hashes, struct found *found,
+           int32_t *places, float *restrict scores, int64_t texts, int64_t classes) {
   for (int64_t t = 0; t < texts; t++, scores += classes) {
     uint32_t *last = word_ngrams(words + word_starts[t], words + word_starts[t + 1], hashes);
     if (unknown_scales[CHARACTERS] > 0)
       last = character_ngrams(codes + code_starts[t], codes + code_starts[t + 1], last);
-    uint32_t room = 1, count = 0, first = slots[t] * classes;
+    uint32_t room = 1, count = 0;
+    int32_t first = slots[t] * classes;
     while (room < 4 * (last - hashes)) room *= 2;
     memset(places, -1, room * sizeof *places);
     for (const uint32_t *next = hashes; next < last; next++) {
@@ -91,8 +93,12 @@ void score(const int32_t *buckets, const struct feature *features, const struct 
       const struct feature *at = features + f->feature;
       const struct weight *w = weights + at->shared, *own = weights + at->own;
       float value = f->value / lengths[f->hash >> SHAPE_SHIFT == CHARACTERS];
-      for (float shared = value * sharing[slots[t]]; w < own; w++)
-        scores[w->cell] += shared * w->value;
+      float shared = value * sharing[slots[t]];
+      if (w < own && w->cell < 0) {
+        const float *row = dense + ~(w++)->cell * classes;
+        for (int64_t c = 0; c < classes; c++) scores[c] += shared * row[c];
+      }
+      for (; w < own; w++) scores[w->cell] += shared * w->value;
       const struct weight *end = weights + at[1].shared;
       for (int64_t left = end - w; left > 1; left -= left / 2)
         w += w[left / 2 - 1].cell < first ? left / 2 : 0;

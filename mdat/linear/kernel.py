@@ -4,7 +4,6 @@ import ctypes
 import os
 from collections.abc import Iterable
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from mdat.linear.scorer import Linear
 
 FEWEST = 500  # texts in a call that make it worth loading
 BUCKET_SHIFT = 12
+DENSE = 8  # shared weights get a dense row if they are this many, and one class in this many
 
 
 def available() -> bool:
@@ -25,8 +25,6 @@ def available() -> bool:
 
 @cache
 def _library() -> ctypes.CDLL | None:
-    if not find_spec("pooch"):  # which names the cache folder
-        return None
     return built([Path(__file__).with_suffix(".c")])
 
 
@@ -34,26 +32,30 @@ class Kernel:
     def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
         """Lays the model out as kernel.c describes, which checks no bounds itself."""
         (slots, classes), count = linear.bias.shape, len(vocabulary)
-        self.classes = classes
-        shared, private = linear.shared, linear.private
+        self.classes, shared, private = classes, linear.shared, linear.private
+        beyond = shared.classes.max(initial=0) >= classes or len(linear.sharing) != slots
+        if beyond or len(vocabulary.unknown_scales) <= CHARACTERS:
+            raise UserError("the model's weights are damaged: restore them, or train again")
+        is_dense = shared.sizes >= max(DENSE, classes // DENSE)
+        inside, rows = is_dense.repeat(shared.sizes), np.arange(is_dense.sum())
+        dense = np.zeros((len(rows), classes), np.float32)
+        dense[rows.repeat(shared.sizes[is_dense]), shared.classes[inside]] = shared.values[inside]
+
         feature, slot = np.divmod(private.keys.astype(np.int64).repeat(private.sizes), slots)
+        keys = np.append(shared.keys[is_dense], shared.keys.repeat(shared.sizes)[~inside])
         # Even for a feature's shared weights, and odd for its private ones.
-        runs = np.append(2 * shared.keys.astype(np.int64).repeat(shared.sizes), 2 * feature + 1)
-        cells = np.append(shared.classes, slot * classes + private.classes).astype(np.uint32)
-        order = np.lexsort((cells, runs))
-        weights = _structs(
-            cells[order], np.append(shared.values, private.values)[order].astype("f")
-        )
+        runs = np.append(2 * keys.astype(np.int64), 2 * feature + 1)
+        cells = np.concatenate([~rows, shared.classes[~inside], slot * classes + private.classes])
+        values = np.concatenate([rows, shared.values[~inside], private.values], dtype=np.float32)
+        order = np.argsort(runs, kind="stable")
+        weights = _structs(cells[order].astype(np.int32), values[order])
         starts = _starts(np.bincount(runs, minlength=2 * count + 2))
         hashes = np.append(vocabulary.hashes, 2**32 - 1).astype(np.uint32)
         scales = np.append(vocabulary.scales, 0).astype("f")
         features = _structs(hashes, scales, starts[:-1:2], starts[1::2])
         buckets = _starts(np.bincount(hashes[:-1] >> BUCKET_SHIFT, minlength=1 << 20))
         rest = vocabulary.unknown_scales.astype("f"), linear.sharing.astype("f")
-        self.arrays = buckets, features, weights, *rest
-        beyond = cells[: len(shared.classes)].max(initial=0) >= classes
-        if beyond or len(rest[0]) <= CHARACTERS or len(linear.sharing) != slots:
-            raise UserError("the model's weights are damaged: restore them, or train again")
+        self.arrays = buckets, features, weights, dense, *rest
 
     def ngram_scores(self, texts: Iterable[str], slots: np.ndarray) -> np.ndarray:
         """As `Linear.ngram_scores`."""

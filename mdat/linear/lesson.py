@@ -52,21 +52,19 @@ def read_lesson(table: Table, distinct: Distinct, recipe: Recipe, encoder: Any) 
     slot_of[domains] = np.arange(1, len(domains) + 1)
 
     def read(named: np.ndarray) -> tuple[Any, Sample]:
-        own = indicator(named, classes) if several else named
-        ngrams, features = _featurise(table.inputs(rows), texts[named], recipe, encoder)
-        return ngrams, Sample(
-            features,
-            labels=np.concatenate([_targets(table, rows), own]),
-            slots=np.append(slot_of[table.domain_of[rows]], named * 0),
-            weights=np.append(distinct.weights, np.ones(len(named))),
-            shape=(len(domains) + 1, classes),
-        )
+        # A class with a description has two rows: its name alone, and with that.
+        pairs = sorted({(n, said[n]) for said in (texts, bare) for n in named if said[n]})
+        named, names = np.array([n for n, _ in pairs], np.int64), [text for _, text in pairs]
+        ngrams, features = _featurise(table.inputs(rows), names, recipe, encoder)
+        labels = _targets(table, rows), indicator(named, classes) if several else named
+        slots = np.append(slot_of[table.domain_of[rows]], named * 0)
+        weights = np.append(distinct.weights, np.ones(len(named)))
+        shape = len(domains) + 1, classes
+        return ngrams, Sample(features, np.concatenate(labels), slots, weights, shape)
 
-    texts, sizes = (
-        np.array(name_texts(table.labels, table.descriptions), object),
-        _sizes(table, rows),
-    )
-    usable = (texts != "") & recipe.names & (table.counts is None)
+    texts, bare = (name_texts(table.labels, each) for each in (table.descriptions, {}))
+    usable = np.array([*map(bool, texts)], bool) & recipe.names & (table.counts is None)
+    sizes = _sizes(table, rows)
     if np.count_nonzero(usable | (sizes > 0)) < 2 - several:
         raise UserError("training needs at least two classes, with labelled rows or names in words")
     rowless = usable & (_sizes(table, table.own_rows if len(labelled) else rows) == 0)
@@ -102,12 +100,12 @@ def _targets(table: Table, rows: np.ndarray) -> np.ndarray:
 def _sizes(table: Table, rows: np.ndarray) -> np.ndarray:
     """How many of these rows each class has."""
     targets = _targets(table, table.labelled(rows))
-    return (
-        targets.sum(0) if targets.ndim == 2 else np.bincount(targets, minlength=len(table.labels))
-    )
+    if targets.ndim == 2:
+        return targets.sum(0)
+    return np.bincount(targets, minlength=len(table.labels))
 
 
-def _featurise(inputs: Any, names: np.ndarray, recipe: Recipe, encoder: Any) -> tuple[Any, Blocks]:
+def _featurise(inputs: Any, names: list[str], recipe: Recipe, encoder: Any) -> tuple[Any, Blocks]:
     """What makes n-gram features, and the blocks of the inputs and the names."""
     if not isinstance(inputs, list):
         scales = CountScales.fit(inputs, recipe)

@@ -9,18 +9,21 @@ import numpy as np
 from scipy.special import softmax
 
 from mdat.linear.blend import Blend, HeldOut, trust
-from mdat.linear.experts import BAYES, MACHINE, PROTOTYPES, REGRESSION, prototypes
+from mdat.linear.experts import PROTOTYPES, REGRESSION, expert_names, prototypes
 from mdat.linear.sample import Sample, indicator
+from mdat.linear.settings import Recipe
 from mdat.table.names import Value
 
 # A name of no use is nearer to its own rows than half of the other names are. Names count if they
 # beat that by this much, and by this many standard errors.
 LEAD, CLEAR = 0.15, 1.28
-ROUNDS, SHARPNESS = 5, 20  # of guessing their classes; and what turns a cosine into log odds
-GUESSED = 0.5  # the weight of a sure guess
+ROUNDS, SHARPNESS = 5, 20  # of guessing unlabelled rows' classes; and the log odds of a cosine
+EVENING = 0.5  # how far the guesses are moved towards equal shares of the classes
+GUESSED = 0.3  # the weight of a sure guess
 # The blend where no class has rows to spare for cross-validation: without an encoder, and with.
-USUAL = {BAYES: 0, MACHINE: 0, PROTOTYPES: 20}, {MACHINE: 0, REGRESSION: 4, PROTOTYPES: 5}
+USUAL = {PROTOTYPES: 24}, {REGRESSION: 4, PROTOTYPES: 8}
 ABSENT = 3
+SOFTER = 0.7  # what multiplies the blend after guesses, which agree too well with one another
 
 
 def name_texts(labels: Sequence[Value], descriptions: Mapping[Value, str]) -> list[str]:
@@ -38,18 +41,20 @@ def name_texts(labels: Sequence[Value], descriptions: Mapping[Value, str]) -> li
 
 def names_agree(rows: Sample, names: Sample) -> bool:
     """Whether labelled rows are clearly nearer to their own classes' names than to the others."""
-    nearness = prototypes(names).scores(rows)[:, names.sizes() > 0]
-    own = indicator(rows.labels, rows.classes)[:, names.sizes() > 0]
-    row, label = own.nonzero()
-    if not len(row) or len(names) < 2:
+    named = names.sizes() > 0
+    nearness = prototypes(names).scores(rows)[:, named]
+    row, label = indicator(rows.labels, rows.classes)[:, named].nonzero()
+    if not len(row) or named.sum() < 2:
         return True
-    lead = np.sign(nearness[row, label, None] - nearness[row]).sum(1) / (len(names) - 1) / 2
+    lead = np.sign(nearness[row, label, None] - nearness[row]).sum(1) / (named.sum() - 1) / 2
     return bool(lead.mean() > max(LEAD, CLEAR * np.sqrt(np.mean(lead**2) / len(lead))))
 
 
-def usual_blend(experts: tuple[str, ...], named: Sample, rowless: np.ndarray) -> Blend:
+def usual_blend(named: Sample, rowless: np.ndarray, guessed: bool, recipe: Recipe) -> Blend:
     """For tables with about one row a class, or none."""
-    weights = tuple(USUAL[REGRESSION in experts].get(name, 0) for name in experts)
+    experts = expert_names(named, recipe)
+    usual, scale = USUAL[REGRESSION in experts], SOFTER if guessed else 1
+    weights = tuple(scale * usual.get(name, 0) for name in experts)
     blend = Blend(experts, weights, 0, 1, (0,) * len(experts), 0, ABSENT)
     blend = replace(blend, own_offsets=(ABSENT * rowless).tolist())
     if not named.several:
@@ -87,6 +92,8 @@ def sharpened(sample: Sample, known: int) -> Sample:
     nearness = start = prototypes(guessed(np.zeros(len(pool), int), 0)).scores(pool)
     for _ in range(ROUNDS):
         shares = softmax(SHARPNESS * nearness, 1)
-        nearness = (start + prototypes(guessed(shares.argmax(1), shares.max(1))).scores(pool)) / 2
-    shares = softmax(SHARPNESS * nearness, 1)
+        for _ in range(ROUNDS):
+            shares = softmax(SHARPNESS * nearness - EVENING * np.log(shares.mean(0) + 1e-9), 1)
+        moved = prototypes(guessed(shares.argmax(1), shares.max(1))).scores(pool)
+        nearness = (start + 2 * moved) / 3
     return guessed(shares.argmax(1), GUESSED * shares.max(1))

@@ -220,14 +220,9 @@ def grouped(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 def renumber(numbers: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique` with its inverse, for numbers below `limit`, but faster."""
-    numbers, places = numbers.astype(np.intp), np.empty(limit, np.int32)
-    if len(numbers) < limit / 4:  # then the few distinct ones are quicker sorted than sought
-        places[numbers] = each = np.arange(len(numbers), dtype=np.int32)
-        used = np.sort(numbers[places.take(numbers) == each].astype(np.int32))
-    else:
-        met = np.zeros(limit, bool)
-        met[numbers] = True
-        used = np.flatnonzero(met).astype(np.int32)
+    numbers, places, met = numbers.astype(np.intp), np.empty(limit, np.int32), np.zeros(limit, bool)
+    met[numbers] = True
+    used = np.flatnonzero(met).astype(np.int32)
     places[used] = np.arange(len(used), dtype=np.int32)
     return used, places.take(numbers)
 

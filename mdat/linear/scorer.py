@@ -119,8 +119,3 @@ class Linear:
         if self.calibration is None:
             return np.ones((len(scores), 1))
         return factors(scores, self.calibration[slots])
-
-
-def probabilities(scores: np.ndarray) -> np.ndarray:  # TEMPORARY
-    odds = np.exp(scores - scores.max(1, keepdims=True))
-    return (odds / odds.sum(1, keepdims=True)).astype(np.float32)

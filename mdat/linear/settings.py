@@ -39,7 +39,6 @@ class Recipe:
     # With twice this many rows, experts are the mean of those fitted to parts of about this size,
     # and the blend is learned from a sample of this size.
     part_rows: int = 50_000
-    fitting = property(lambda self: self)  # TEMPORARY: mdat/cli/memory.py reads it
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
