@@ -73,10 +73,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         return write_next(model, args.model, request, layout, args.next)
     if args.explain:
         from mdat.linear.backend import linear_backend
-        from mdat.linear.explain import explain
+        from mdat.linear.explain import explain_answer
 
         linear_backend(model, "explain")
-        request = replace(request, explain=partial(explain, model))
+        request = replace(request, explain=partial(explain_answer, model))
     if args.report:
         from mdat.report.batch import Batch
         from mdat.report.page import check_report_file

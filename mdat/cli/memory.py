@@ -1,6 +1,6 @@
 """Whether a table fits in memory, judged before it is fitted.
 
-The sizes are rough. They are from the peaks of `experiments.scale`'s generated tables.
+The sizes are rough. They are from the peaks of `experiments.speed`'s generated tables.
 """
 
 import numpy as np

@@ -43,7 +43,7 @@ def estimate(hidden: Sequence[Sequence[float]], beats: bool, signs: Sequence[flo
     """Each hidden domain's accuracy is moved by how far its signs are from the new domain's.
 
     The `signs` are what unlabelled rows show: their mean confidence, and their own topic's share.
-    A `hidden` domain has its accuracy before them. `beats` is whether they beat the commonest class.
+    A `hidden` domain has its accuracy before them. `beats`: whether they beat the commonest class.
     """
     known = np.array(hidden)
     each = known[:, 0] + (signs - known[:, 1:]) @ BY_SIGNS

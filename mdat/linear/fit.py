@@ -110,10 +110,8 @@ class LinearLearner:
         if len(lesson.pool):
             every = lesson.take(lesson.labelled, lesson.names, lesson.pool)
             named = names.sharpened(every.read(), len(named))
-        blended, evidence = (
-            fit_blended(labelled, named, blend, recipe, fitted),
-            evidence or Evidence(),
-        )
+        blended = fit_blended(labelled, named, blend, recipe, fitted)
+        evidence = evidence or Evidence()
         settling = recipe if guessing else replace(recipe, self_training=0)
         unused, expected = settle_new_domains(blended, labelled, unlabelled, evidence, settling)
         linear = compact(blended, lesson.sample, recipe)

@@ -22,9 +22,7 @@ def assign_folds(sample: Sample, copies: np.ndarray, recipe: Recipe) -> np.ndarr
     Runs keep such rows in one fold, where a shuffle would let them vouch for each other. So do
     rows with one number in `copies`.
     """
-    work = (
-        len(sample) * sample.classes * (10 if sample.several else 1)
-    )  # labels cost more than classes
+    work = len(sample) * sample.classes * (10 if sample.several else 1)  # a label costs more
     large = len(sample) >= LARGE_TABLE or work >= CELLS
     count = min(recipe.folds, LARGE_FOLDS) if large else recipe.folds
     _, firsts, copy = np.unique(copies, return_index=True, return_inverse=True)

@@ -199,5 +199,6 @@ def _reasons(explanation: Any, nested: bool) -> Any:
         + f" {part.shared:+.2f} shared {part.private:+.2f} private"
         for part in parts
     )
-    lead = f"{explanation.label} over {explanation.rival} by {explanation.score:.2f}"
+    rival = "its absence" if explanation.rival is None else explanation.rival
+    lead = f"{explanation.label} over {rival} by {explanation.score:.2f}"
     return f"{lead}: {'; '.join(terms)}"

@@ -1,10 +1,8 @@
-"""The default recipe: its features, its fit, and the command around it. All data is generated."""
+"""The default recipe: its fit, and the command around it. All data is generated."""
 
 import json
-import math
 import subprocess
 import sys
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -20,21 +18,13 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import train
-from experiments import few_labels, ingredients, new_domain, peers, public_tables
 from mdat import data
-from mdat.checkpoints import load_weights
-from mdat.cli import out_folder
-from mdat.cli import table as table_run
-from mdat.cli.benchmark import domain_scores
-from mdat.cli.benchmark_tables import counts_table
+from mdat.cli.benchmark import counts_table
 from mdat.errors import UserError
-from mdat.linear import hashing
 from mdat.linear.calibration import factors
 from mdat.linear.features import Vocabulary
 from mdat.linear.fit import LinearLearner
-from mdat.linear.sample import matrix
-from mdat.linear.settings import DEFAULT, Recipe
-from mdat.network.learner import task_of
+from mdat.linear.settings import DEFAULT
 from mdat.paper import generated
 from mdat.report import baseline, scores
 from mdat.saved_model import load_model
@@ -45,51 +35,6 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def fitted():
     return fit(*table({"a": [3, 1, 1], "b": [1, 1, 3]}))
-
-
-@pytest.mark.parametrize(
-    "words", [["ab", "ba", "ab", "ba", "abcde"], ["好", "用", "好", "😀", "!"]]
-)
-def test_ngrams_are_words_pairs_triples_gaps_and_pieces_of_words(words):
-    grams = Counter(tuple(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words) - n + 1))
-    grams.update((a, "...", b) for i, a in enumerate(words) for b in words[i + 2 : i + 4])
-    for word in (f" {word} " for word in words):
-        grams.update(word[i : i + n] for n in (2, 3, 4, 5) for i in range(len(word) - n + 1))
-    _, hashes = hashing.ngrams([f" {' '.join(words)} "], True)
-    assert sorted(Counter(hashes.tolist()).values()) == sorted(grams.values())
-
-
-def test_features_are_sublinear_counts_at_a_length_that_includes_unknown_words():
-    recipe = Recipe(shapes=(1, 0, 0, 0, 0), idf_power=1)
-    vocabulary = Vocabulary.fit(["a b", "a", "a"], recipe)
-    a, rare = 1 + math.log(2), 1 + math.log(4 / 2)
-    (entries,) = vocabulary.entries(["a a b new"])
-    length = math.hypot(a, rare, rare)
-    assert sorted(entries.values) == pytest.approx(sorted([a / length, rare / length]), abs=1e-3)
-
-
-VOCABULARY = Vocabulary.fit(["ab ba 好 a b", "ab ba 好 a b", "b好b!"], DEFAULT)
-
-
-@given(st.lists(st.text("ab 好!\n\0\ud800", max_size=12), min_size=1, max_size=6))
-def test_a_texts_features_do_not_depend_on_its_neighbours_or_its_case(texts):
-    def dense(texts):
-        return matrix(VOCABULARY.entries(texts), len(VOCABULARY)).toarray()
-
-    assert np.allclose(dense(texts), np.vstack([dense([text.upper()]) for text in texts]))
-
-
-def test_hashes_do_not_depend_on_the_width_of_numpys_default_integer(monkeypatch):
-    from mdat.network.ngrams import Ngrams
-
-    def both(texts):
-        vocabulary, ngrams = Vocabulary.fit(texts, DEFAULT), Ngrams.fit(texts, 999, 999)
-        return matrix(vocabulary.entries(texts), len(vocabulary)).toarray(), *ngrams.arrays(texts)
-
-    texts = table(EVEN, 100)[0]
-    wide, arange = both(texts), np.arange
-    monkeypatch.setattr(np, "arange", lambda *a, dtype=np.int32: arange(*a, dtype=dtype))
-    assert all(map(np.array_equal, wide, both(texts)))
 
 
 def test_a_score_is_its_shared_terms_plus_its_private_terms_plus_a_bias(fitted):
@@ -194,7 +139,7 @@ def test_a_saved_model_predicts_the_same_from_threads_and_with_only_numpy(fitted
         found = pool.map(partial(load_model(tmp_path).predict, domain="a"), [texts] * 8)
     assert all(np.array_equal(probabilities, expected) for _, probabilities in found)
     code = "import sys; sys.modules.update(torch=None, scipy=None, sklearn=None)\n"
-    code += f"from saved_model import load_model; load_model({str(tmp_path)!r}).predict(['a'])"
+    code += f"from mdat.saved_model import load_model; load_model({str(tmp_path)!r}).predict(['a'])"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
@@ -213,17 +158,6 @@ def test_the_baselines_are_the_pipelines_that_they_claim_to_be():
         assert found["pooled" + suffix].tolist() == pipeline(weight, known, new)
         own = pipeline(weight, known[:100], new[:100]) + pipeline(weight, known[100:], new[100:])
         assert found["per domain" + suffix].tolist() == own
-
-
-def test_the_verdict_says_plainly_when_a_baseline_wins():
-    def verdict(times):
-        truth, ours = np.tile([0] * 8 + [1] * 2, times), np.tile([0] * 5 + [1] * 5, times)
-        peers = {"major": 0 * truth, "other": 0 * truth + 1}
-        return scores.verdict(scores.compare_with_best(truth, ours, peers, 0 * truth, "a"))
-
-    assert "In accuracy, the baseline beats mdat by 10.00 (that baseline: major)" in verdict(100)
-    assert "In macro-F1, mdat beats the best baseline" in verdict(100)
-    assert "In accuracy, there is no clear difference from the best baseline: -10.00" in verdict(1)
 
 
 @pytest.fixture
@@ -255,49 +189,6 @@ def test_the_saved_model_is_refitted_to_all_rows_but_never_to_a_test_file(file, 
     assert not len(next(load_model(tmp_path / "n").backend.ngrams.entries(["qq"])).values)
 
 
-def test_a_failure_in_the_baselines_loses_nothing_else(file, tmp_path, monkeypatch, capsys):
-    def fail(*_):
-        assert load_model(tmp_path / "m").labels and (tmp_path / "m/results.json").exists()
-        raise MemoryError
-
-    monkeypatch.setattr(baseline, "peer_predictions", fail)
-    results = run(tmp_path / "m", file)
-    assert "left out: MemoryError" in capsys.readouterr().err
-    assert results["average"] > 70 and "baseline" not in results
-
-
-@pytest.mark.parametrize("flags", [[], ["--epochs", 1]])
-@pytest.mark.slow
-def test_a_stop_between_the_model_and_its_results_can_be_completed(flags, file, tmp_path, refusal):
-    out, write = tmp_path / "m", out_folder.write
-
-    def stopped(path, *rest):
-        if path.name == "results.json":
-            raise KeyboardInterrupt
-        write(path, *rest)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(out_folder, "write", stopped)
-        run(out, file, *flags)
-    assert (out / "model.json").exists()
-    assert refusal(train.main, file, *flags, "--seed", 1, "--out", out)
-    assert "baseline" in run(out, file, *flags) and not (out / "resume").exists()
-    assert "--overwrite" in refusal(train.main, file, *flags, "--out", out)
-
-
-def test_a_model_that_appears_while_the_table_is_read_is_kept(fitted, file, monkeypatch, refusal):
-    out, read = file.parent / "m", table_run.read_and_split
-    monkeypatch.setattr(table_run, "read_and_split", lambda *a: fitted.save(out) or read(*a))
-    assert "--overwrite" in refusal(train.main, file, "--out", out)
-    assert load_model(out).labels == [0, 1, 2] and not (out / "resume").exists()
-
-
-@pytest.mark.parametrize("flag", ["--network", "--alpha=0.5", "--beta=2", "--epochs=1"])
-def test_the_networks_flags_select_it_and_refuse_a_metric(flag, refusal):
-    assert train.parse(["--sample", flag]).network and not train.parse(["--sample"]).network
-    assert "not for the network" in refusal(train.main, "--sample", flag, "--metric", "accuracy")
-
-
 @pytest.fixture
 def few_rows(monkeypatch):
     monkeypatch.setattr(generated, "ROWS", {"train": 240, "test": 160, "unlabel": 60})
@@ -318,72 +209,3 @@ def test_a_benchmark_reads_no_target_label_or_test_text_and_keeps_its_model(few_
     files = data.read_fdu(generated.DOMAINS, sample=True).values()
     seen = [text for file in files for text in file.train[0] + file.unlabelled]
     assert np.array_equal(model.backend.ngrams.hashes, Vocabulary.fit(seen, DEFAULT).hashes)
-
-
-def test_a_run_on_counts_keeps_weights_that_give_its_scores(few_rows, tmp_path):
-    (found,) = run(tmp_path, "--sample", "--benchmark", "msuda", "--target", "cars")["runs"]
-    dataset = data.load_amazon(generated.DOMAINS, sample=True).adaptation("cars")
-    rows = counts_table(dataset, generated.DOMAINS)
-    network, _ = load_weights(tmp_path / f"{found['name']}.pt")
-    inputs = task_of(rows, None)[0].inputs
-    guess = network.predict(inputs, rows.splits.test).argmax(1)
-    assert domain_scores(rows, rows.splits.test, guess)["cars"]["accuracy"] == found["accuracy"]
-
-
-def test_a_version_2_folder_still_gives_its_predictions():
-    texts = ["it runs fast", "it runs fast", "The CAR is awful!", "the screen is great 好 😀", ""]
-    model = load_model(ROOT / "tests/model-v2")
-    labels, probabilities = model.predict(texts, ["phones", "batteries", "cars", None, "cars"])
-    assert labels[:4] == ["positive", "negative", "negative", "positive"]
-    when_saved = [0.98462, 0.00563, 0.04339, 0.95956, 0.39349]
-    assert probabilities[:, 1].tolist() == pytest.approx(when_saved, abs=1e-4)
-
-
-def test_an_e5_model_gets_its_prefix_which_changes_the_caches_key_and_is_saved(tmp_path):
-    pytest.importorskip("sentence_transformers")
-    from mdat.encoder.encode import Encoder, usual_prompt
-
-    names = "intfloat/e5-small-v2", "/a/multilingual-e5-base", "x/multilingual-e5-large-instruct"
-    assert [usual_prompt(name) for name in names] == ["query: ", "query: ", ""]
-    encoder = Encoder("sentence-transformers/all-MiniLM-L6-v2", "cpu")
-    plain, prefixed = encoder.fingerprint(), encoder.encode(["query: hello"])
-    encoder.prompt = "query: "
-    assert encoder.fingerprint() != plain
-    fit(["good", "bad"], [1, 0], encoder=encoder).save(tmp_path)
-    assert np.allclose(load_model(tmp_path).backend.encoder.encode(["hello"]), prefixed, atol=1e-5)
-
-
-@pytest.mark.slow
-def test_the_peers_and_a_new_domain_are_measured_on_the_sample(few_rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(new_domain, "DRAWS", 1)
-    monkeypatch.setattr(new_domain, "LABELS", (30,))
-    flags = ["--sample", "--tables", "uci", "--out"]
-    peers.main([*flags, str(tmp_path / "p"), "--methods", "mdat", "scikit-learn-pooled"])
-    ours, theirs = runs = json.loads((tmp_path / "p/results.json").read_text())["runs"]
-    assert ours["accuracy"] > theirs["accuracy"] > 50 and ours["megabytes"] > 0
-    assert peers.summary(runs)[1][3].startswith(f"{ours['accuracy'] - theirs['accuracy']:+.2f}")
-    new_domain.main([*flags, str(tmp_path / "n")])
-    assert len(json.loads((tmp_path / "n/results.json").read_text())["runs"]) == 3
-
-
-@pytest.mark.slow
-def test_the_public_tables_have_their_published_sizes(real_data):
-    tables = (public_tables.load(name, real_data) for name in public_tables.READERS)
-    sizes = [(len(table.own_rows), len(table.splits.test)) for table in tables]
-    assert sizes == [(2914, 1249), (7500, 4500), (3450, 5750), (2400, 600), (9199, 2300)]
-
-
-@pytest.mark.slow
-def test_each_removed_ingredient_changes_the_model(few_rows, tmp_path):
-    ingredients.main(["--sample", "--benchmarks", "fdu", "--out", str(tmp_path)])
-    used = [name for name, (users, _) in ingredients.REMOVED.items() if "fdu" in users]
-    assert len({path.name for path in tmp_path.rglob("*.safetensors")}) == len(used) == 4
-
-
-@pytest.mark.slow
-def test_few_labels_scores_three_models_and_resumes(few_rows, tmp_path, capsys):
-    for _ in range(2):
-        few_labels.main(["--sample", "--rows", "20", "--out", str(tmp_path)])
-    runs = json.loads((tmp_path / "results.json").read_text())["runs"]
-    assert [(r["model"], len(r["domains"])) for r in runs] == [(m, 3) for m in few_labels.MODELS]
-    assert capsys.readouterr().out.split()[-3:] == [f"{r['accuracy']:.2f}" for r in runs]

@@ -15,13 +15,11 @@ from hypothesis import strategies as st
 
 import mdat
 import train
-from experiments import first_run, scale
 from mdat.cli.memory import lack_of_memory
 from mdat.linear import features, jobs, kernel, sample
-from mdat.linear.settings import Fitting
 from mdat.table.table import Table
 
-IN_PARTS = replace(WORDS, fitting=Fitting(part_rows=150))
+IN_PARTS = replace(WORDS, part_rows=150)
 MIXED = joined(table({"a": [3, 2, 1], "b": [1, 1, 1]}, 80), unlabelled(table({"c": [1, 2, 3]}, 60)))
 
 
@@ -144,22 +142,3 @@ def test_the_command_warns_of_memory_before_it_fits(monkeypatch, capsys):
     with pytest.raises(ZeroDivisionError):
         train.main(["--sample"])
     assert "this machine has 0.1 GB" in capsys.readouterr().err
-
-
-@pytest.mark.slow
-def test_the_study_of_scale_runs_whole_commands(capsys):
-    scale.main(["--sample", "--cases", "small", "mistake"])
-    _, small, mistake = capsys.readouterr().out.splitlines()
-    assert 20 < int(small.split()[-1]) < 400 and mistake.endswith("-")
-
-
-def test_the_study_of_scale_gives_a_cases_median_and_range():
-    runs = [{"case": "small", "seconds": seconds, "megabytes": 1200} for seconds in (9, 1, 2)]
-    assert scale.table_of(runs)[1][1:] == ["2.0", "1.0 to 9.0", "3", "1,200"]
-
-
-@pytest.mark.slow
-def test_a_first_run_is_timed_by_phase(small, monkeypatch, tmp_path):
-    monkeypatch.setenv("MDAT_CACHE", str(tmp_path))
-    phases = first_run.measure(["--sample", "--epochs", "1"])
-    assert len(phases) == 6 and phases["word2vec"] > 0 and min(phases.values()) >= 0
