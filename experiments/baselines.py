@@ -8,6 +8,7 @@ python -m experiments.baselines --table reviews.csv --benchmarks amazon msuda
 
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ ON_AMAZON, AS_THE_SCRIPTS = ("ablation", "sensitivity"), ("ledger", "joint")
 
 def parse(argv: Sequence[str] | None) -> Namespace:
     parser = table_parser(__doc__)
-    add, names = parser.add_argument, {"nargs": "+", "metavar": "NAME"}
+    add, names = parser.add_argument, dict[str, Any](nargs="+", metavar="NAME")
     add("--study", choices=[*STUDIES], default="baselines", help="the methods and the protocol")
     add("--methods", **names, help="in place of the study's: names, or .py files of your own")
     add("--benchmarks", **names, help=f"of: {' '.join(SCRIPTS)}; with --table, whose network")

@@ -75,8 +75,8 @@ def brief(methods: Mapping[str, Runs], reference: str, cited: Figures) -> Lines:
     lines = [[c.partition(" +-")[0] for c in line] for line in compare(methods, reference, others)]
     for line in lines if len(lines[0][1:-3]) > WIDEST else ():
         line[1:-3] = ["worst domain" if line is lines[0] else min(line[1:-3], key=float)]
-    probed = {name: [run.get("probe") for run in runs] for name, runs in methods.items()}
-    probes = {name: f"{np.mean(own):.1f}" for name, own in probed.items() if None not in own}
+    probed = {name: [run.get("probe", 0) for run in runs] for name, runs in methods.items()}
+    probes = {name: f"{np.mean(own):.1f}" for name, own in probed.items() if all(own)}
     averages = {name.lower(): f"{cited[name][-1]:.2f}" for name in cited.keys() - others.keys()}
     for title, cells in {"probe": probes, "cited": averages}.items():
         for line in lines if cells else ():

@@ -108,7 +108,7 @@ class FastText:
                 own = np.flatnonzero(labels[row]) if self.shape else [labels[row]]
                 print(*(f"__label__{label}" for label in own), normalise(texts[row]), file=file)
         ngrams = {"wordNgrams": 2, "minn": min(3, self.longest), "maxn": self.longest}
-        sizes = {"dim": 32, "bucket": 200_000, "epoch": 50, "lr": 0.7, "thread": 1}
+        sizes: dict = {"dim": 32, "bucket": 200_000, "epoch": 50, "lr": 0.7, "thread": 1}
         # At 50 passes, one-versus-all has hardly begun to learn.
         sizes |= {"epoch": 500, "loss": "ova"} if self.shape else {}
         self.model = fasttext.train_supervised(str(path), **ngrams, **sizes, verbose=0)

@@ -87,7 +87,7 @@ def tuned_table(runs: Sequence[Record]) -> Lines:
     """Each cell of two figures has the frozen encoder's first. The lead is paired by test row."""
     heads = "accuracy", "worst domain", "calibration error", "seconds"
     lines = [["table", "held rows", "kept", *heads, "lead, 95% interval"]]
-    known = {(run["table"], run["encoder"], run["seed"], run["method"]): run for run in runs}
+    known: dict = {(run["table"], run["encoder"], run["seed"], run["method"]): run for run in runs}
     for (*case, method), run in known.items():
         if method == "tuned" and (frozen := known.get((*case, "frozen"))):
             ours, theirs = (np.array([*"".join(r["right"])], int) for r in (run, frozen))

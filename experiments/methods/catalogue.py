@@ -28,12 +28,6 @@ ALL, MLP, LABELLED = "amazon msuda fdu", "amazon msuda", "amazon fdu"
 # The ledger's causes together, as MAN's code has them.
 JOINT = {"averaging": False, "dense_adam": True, "epochs": 30}
 JOINT_CNN = {"averaging": False, "epochs": 50}
-# Each rival's weight on unlabelled rows, and the values that development rows chose among.
-RIVALS = {
-    "after-dacl": (dacl, "disagreement", (0.1, 1.0)),
-    "after-mbf": (mbf, "frobenius", (0.3, 1.0)),
-    "after-cral": (cral, "unlabelled", (0.1, 0.3)),
-}
 
 
 @dataclass(frozen=True)
@@ -66,6 +60,9 @@ def methods(benchmark: str) -> dict[str, Method]:
         "per-domain": Method(partial(fit, network=supervised.PerDomain)),
         "man-nll": Method(man.train, man.SETTINGS),
         "man-l2": Method(partial(man.train, l2=True), man.SETTINGS),
+        "after-dacl": Method(dacl.train, dacl.SETTINGS),
+        "after-mbf": Method(mbf.train, mbf.SETTINGS),
+        "after-cral": Method(cral.train, cral.SETTINGS),
         "msda": Method(linear.msda, linear.MSDA, "msuda"),
         "dann": Method(dann.train_dann, {}, "msuda"),
         "mdan": Method(dann.train_mdan, dann.MDAN, "msuda"),
@@ -88,9 +85,6 @@ def methods(benchmark: str) -> dict[str, Method]:
         "joint-alpha-0": Method(readings.train, joint | {"alpha": 0.0}),
         "joint-man": Method(man.train, JOINT | man.SETTINGS, MLP),  # which always normalises
     }
-    for name, (rival, weight, tried) in RIVALS.items():
-        every[name] = Method(rival.train, rival.SETTINGS)
-        every |= {f"{name}-{x:g}": Method(rival.train, rival.SETTINGS | {weight: x}) for x in tried}
     every |= {f"{n}-epochs": Method(None, {"epochs": n}) for n in (15, 30, 50)}
     every |= {f"alpha-{x:g}": Method(None, {"alpha": x}) for x in (0.01, 0.1, 1.0, 2.0)}
     every |= {f"beta-{x:g}": Method(None, {"beta": x}) for x in (1.0, 2.0, 3.0, 5.0)}

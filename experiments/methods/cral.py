@@ -37,13 +37,14 @@ def virtual_adversarial(head: nn.Module, features: Tensor, domains: Tensor) -> T
 def train(run: Run, adversarial: float, unlabelled: float, diversity: float) -> Ensemble:
     """`unlabelled` weighs the disagreement, the noise's loss and the entropy alike."""
     s, size, count = run.settings, run.settings.batch_size, len(run.dataset.unlabelled)
-    model = Ensemble([shared_private(run), shared_private(run)])
+    networks = [shared_private(run), shared_private(run)]
+    model = Ensemble(networks)
     critics = nn.ModuleList(Classifier(s.shared, count, s.dropout) for _ in model).to(run.device)
     optimizer = Adam([*model.parameters(), *critics.parameters()], s.learning_rate)
     for _, batch in run.steps(size, model, critics, optimizer):
         bare, answers, centres = batch.labels == UNLABELLED, [], []
         j_c = j_d = j_u = torch.zeros((), device=run.device)
-        for network, critic in zip(model, critics, strict=True):
+        for network, critic in zip(networks, critics, strict=True):
             features = network.features(batch.rows, batch.sizes)
             logits, shared = network.classifier(features), features[:, : s.shared]
             j_c = j_c + classification_loss(logits, batch.labels, batch.domains)

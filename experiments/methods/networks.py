@@ -19,7 +19,8 @@ class Ensemble(nn.ModuleList):
     """Networks that answer with the mean of their probabilities."""
 
     def predict(self, rows: Rows, domain: str) -> Tensor:
-        return torch.stack([network.predict(rows, domain) for network in self]).mean(0)
+        networks: list = [*self]
+        return torch.stack([network.predict(rows, domain) for network in networks]).mean(0)
 
 
 def shared_private(run: Run, domains: Sequence[str] | None = None) -> SharedPrivate:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 from unittest import mock
 
 import torch
@@ -21,7 +22,7 @@ from mdat.paper.vectors import SKIP_GRAM, WORD2VEC, WordVectors
 from mdat.rows import Batch, Rows
 
 # Each script, its title, and the steps that a round times.
-SCRIPTS = {"fdu": (train_fdu, "FDU-MTL", 4), "amazon": (train_amazon, "Amazon", 20)}
+SCRIPTS: dict[str, Any] = {"fdu": (train_fdu, "FDU-MTL", 4), "amazon": (train_amazon, "Amazon", 20)}
 WARM_UP, ROUNDS = 2, 3
 
 
@@ -40,8 +41,13 @@ class Steps:
     def train(self, count: int, device: torch.device, **changes: object) -> models.SharedPrivate:
         """The script's `train`, for this many timed steps and with no evaluation."""
         run = Run(self.dataset, replace(self.settings, **changes), 0, None, device)
-        stand_ins = {
-            "epochs": lambda model, *_: setattr(run, "model", model) or [0],
+
+        def epochs(model: Any, *_: object) -> list[int]:
+            run.model = model
+            return [0]
+
+        stand_ins: dict[str, Any] = {
+            "epochs": epochs,
             "batches": lambda _: enumerate(self._timed(count, device)),
             "averaged": mock.MagicMock(),
             "keep_if_best": mock.Mock(),

@@ -35,6 +35,7 @@ def run_benchmark(learner: Learner, args: Namespace, device: Any) -> None:
     parts = folds if name == "amazon" else choose("--target", args.target, domains)
     if out:
         refuse_older_run(out)
+    cases: dict[str, Any]
     if name == "fdu":
         files = data.read_fdu(domains, args.data, args.sample)
         digest, cases, table = data.text_digest(files), {"": None}, texts_table(files)

@@ -66,7 +66,7 @@ def tune(
         descend(alone, torch.tensor(vectors[batch], device=device), batch)
 
     learning = nn.ParameterList([heads, *(p for p in encoder.parameters() if p.requires_grad)])
-    groups = [{"params": [heads], "lr": tuning.head_rate}, {"params": [*learning][1:]}]
+    groups: list = [{"params": [heads], "lr": tuning.head_rate}, {"params": [*learning][1:]}]
     optimizer = torch.optim.Adam(groups, encoder.usual_rate, fused=True)
     length = -(-len(rows) // tuning.batch_size)
     passes, done = max(tuning.passes, -(-tuning.least_steps // length)), 0

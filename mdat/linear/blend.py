@@ -199,13 +199,14 @@ def regress(
     several labels a row, one more is returned: an intercept, which multiplies `unit`.
     """
     count, offset = terms.shape[2], np.broadcast_to(offset, terms.shape[:2])
-    start, bounds = [first, *[0.5] * (count - 2), 0], [*[(0, np.inf)] * (count - 1), (-1, 2)]
+    start, bounds = [first, *[0.5] * (count - 2), 0], [*[(0.0, np.inf)] * (count - 1), (-1, 2)]
     if labels.ndim == 2:  # each label of each row is a contest with its absence, which scores zero
         terms = np.dstack([terms, np.broadcast_to(unit, labels.shape)]).astype(np.float32)
         terms, offset = (
             np.stack([0 * x, x], 2).reshape(-1, 2, *x.shape[2:]) for x in (terms, offset)
         )
-        labels, weights = labels.ravel().astype(int), weights.repeat(labels.shape[1])
+        weights = weights.repeat(labels.shape[1])
+        labels = labels.ravel().astype(int)
         start, bounds = [*start, 0], [*bounds, (-np.inf, np.inf)]
         pull = np.append(np.broadcast_to(pull, count), PULL / 10)
     right, weights = (np.arange(len(terms)), labels), weights.astype(np.float32)

@@ -51,7 +51,7 @@ def drift(model: Model, texts: Sequence[str], domains: Sequence[Value | None]) -
         return []
     memory, slots = backend.memory, model.slots(domains) % len(backend.memory.profiles)
     for slot in np.unique(slots):
-        own = as_read([texts[row] for row in np.flatnonzero(slots == slot)], model.columns)
+        own = as_read([texts[row] for row in np.flatnonzero(slots == slot).tolist()], model.columns)
         own, trained = (
             [*filter(None, dict.fromkeys(map(normalise, own)))],
             [slot] if slot else slice(None),

@@ -54,6 +54,7 @@ def estimate(hidden: Sequence[Sequence[float]], beats: bool, signs: Sequence[flo
     elif each.std(ddof=1) > UNLIKE or known[:, 0].mean() < POOR:
         reason = "the domains that were hidden did too poorly, or too differently"
     else:
-        figures = np.clip(each.mean() + np.array([0, -REACH, REACH]), 0, 100).round(1).tolist()
-        return Expectation(*figures[:3], hidden_domains=len(each))
+        figures = each.mean() + np.array([0, -REACH, REACH])
+        middle, low, high = figures.clip(0, 100).round(1).tolist()
+        return Expectation(middle, low, high, hidden_domains=len(each))
     return Expectation(hidden_domains=len(each), reason=reason)

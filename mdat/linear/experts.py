@@ -3,7 +3,7 @@
 Their cost is linear in the rows, and their weights are sparse, however many classes there are.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -27,7 +27,7 @@ def fit_experts(
     sample: Sample, machine: Machine, recipe: Recipe, names: Iterable[str]
 ) -> Iterator[Expert]:
     bayes = cache(partial(naive_bayes, sample, recipe.smoothing))
-    fits = {
+    fits: dict[str, Callable[[], Expert]] = {
         BAYES: bayes,
         MACHINE: lambda: support_vectors(sample, bayes(), machine, recipe.seed),
         REGRESSION: lambda: regression(sample, recipe.encoder_cost),

@@ -138,7 +138,7 @@ class LinearLearner:
         known, taught = [table.domains[number] for number in domains], labelled.slots.max(initial=0)
         by_slot = dict(enumerate([*known, NEVER_SEEN], 1))
         reasons = {by_slot[slot]: reason for slot, reason in unused.items()}
-        record = {"solver": SOLVER, "blend": asdict(blend), "no_self_training": reasons}
+        record: dict = {"solver": SOLVER, "blend": asdict(blend), "no_self_training": reasons}
         record |= {"adaptation": evidence.record(), "name_rows": len(lesson.names)}
         record["seconds"] = round(time.perf_counter() - started, 1)
         notes = lesson.notes + evidence.describe() + _notes(table, given, reasons) * guessing

@@ -131,7 +131,7 @@ def gather_evidence(
     stages = [steps.NO_DOMAIN, steps.MIXED], centred, [steps.OWN_SHARES, steps.ESTIMATED_SHARES]
     trust, gains = {chosen: tried()}, {}
     for stage in stages if wanted else ():
-        before, good = trust[chosen], {}
+        before, good = trust[chosen], dict[str, Trust]()
         for step in stage:
             after = tried(*chosen, step)
             gain = Gain.of([after.right[own] - before.right[own] for own in before.domains])

@@ -100,6 +100,7 @@ def learn_start(trials: list[Trial], blend: Blend, recipe: Recipe) -> Start:
         rows, sizes = trial.rows.take(np.arange(len(trial.scored))), trial.known.sizes
         terms = np.dstack(np.broadcast_arrays(trial.shared.scores(rows), log_shares(sizes)))
         parts.append((rows.labels, rows.weights * (sizes[rows.labels] > 0), terms.astype("f")))
-    sharing, prior = regress(*map(np.concatenate, zip(*parts, strict=True)))
+    labels, weights, terms = map(np.concatenate, zip(*parts, strict=True))
+    sharing, prior = regress(labels, weights, terms)
     prior = float(np.clip(prior, 0, 1))  # beyond these, it fits a few domains' luck
     return Start(sharing, prior - blend.tilt if recipe.metric == "macro-f1" else prior)

@@ -141,13 +141,17 @@ class Updater:
                 continue
             truth = indicator(sample.labels[numbers], sample.classes)
             added = np.flatnonzero(truth.any(0) & (blended.of_slot(slot).bias < NEVER / 2))
-            for label in added:
+            for label in added.tolist():
                 add_class(blended, slot, label, sample.take(numbers[truth[:, label]]), earlier)
             correct(blended, slot, sample.take(numbers), earlier)
 
         linear = compact(blended, sample, replace(self.recipe, weights=ALL))
         backend, (domains, others) = replace(old, linear=linear, ngrams=vocabulary), self.domains
-        named = {"labels": self.table.labels, "domains": domains, "unlabelled_domains": others}
+        named: dict = {
+            "labels": self.table.labels,
+            "domains": domains,
+            "unlabelled_domains": others,
+        }
         return replace(model, backend=backend, decision=self.decision, training=Training(), **named)
 
     def check_new_classes(self) -> None:
@@ -169,7 +173,7 @@ class Updater:
         memory = Memory.of(self.vocabulary, self.texts, self.sample.take(rows), rows, None)
         slots = [slot if slot <= known else 0 for slot in self.before]
         memory = self.old.memory.joined(memory, slots, row_hashes(self.table, self.rows))
-        return replace(new, backend=replace(new.backend, memory=memory))
+        return replace(new, backend=replace(linear_backend(new, "learn"), memory=memory))
 
 
 def _suffice(labels: np.ndarray) -> bool:

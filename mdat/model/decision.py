@@ -45,11 +45,11 @@ class Decision:
         """For each row its label, or the list of its labels."""
         if not self.several:
             return [labels[number] for number in guesses.tolist()]
-        return [[labels[number] for number in np.flatnonzero(row)] for row in guesses]
+        return [[labels[number] for number in np.flatnonzero(row).tolist()] for row in guesses]
 
     def targets(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """The right answers. They may name labels that only a test file has."""
-        return table.label_sets[rows] if self.several else table.label_of[rows]
+        return (table.label_of if table.label_sets is None else table.label_sets)[rows]
 
 
 def right(targets: np.ndarray, guesses: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Design(NamedTuple):
         return partial(_peers, (table.texts, targets, table.domain_of), usable)
 
 
-def _peers(columns: tuple, rounds: list[tuple[np.ndarray, np.ndarray]]) -> Peers:
+def _peers(columns: tuple[Any, Any, Any], rounds: list[tuple[np.ndarray, np.ndarray]]) -> Peers:
     each = [baseline.peer_predictions(*columns, *rows) for rows in rounds]
     return {name: np.concatenate([one[name] for one in each]) for name in each[0]} if each else {}
 
@@ -97,7 +97,7 @@ class Evaluation:
 
     def measured(self, peers: Peers) -> "Evaluation":
         """With the scores among its results, beside those of any baselines."""
-        found = {"split": self.split, "average": None, "domains": {}}
+        found: dict = {"split": self.split, "average": None, "domains": {}}
         if self.split:
             domains = self.table.domain_of[self.rows], self.table.all_domains
             found |= scores.measure(self.truth, self.guesses, self.probabilities, peers, *domains)

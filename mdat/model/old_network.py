@@ -61,7 +61,7 @@ class CountNetwork:
     def scores(self, texts: Any, slots: np.ndarray, cached: bool) -> np.ndarray:
         vectors = np.asarray(self.encoder.encode(texts)) if self.encoder else [()] * len(texts)
         rows = zip(map(self._count, texts), slots - 1, vectors, strict=True)
-        return np.array([self.logits(*counted, *rest) for counted, *rest in rows])
+        return np.array([self.logits(*counted, slot, vector) for counted, slot, vector in rows])
 
     @cached_property
     def _order(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from math import isfinite, nan
+from math import isfinite
 from statistics import fmean
 from typing import Any, Generic
 
@@ -193,7 +193,7 @@ class Run(Generic[S]):
     def _extend_curves(self, epoch: int) -> None:
         for name in [*self.curves | self._logged][1:]:  # None, where an epoch has no such number
             mean = self._mean(name)
-            value = round(mean, 4) if isfinite(nan if mean is None else mean) else None
+            value = round(mean, 4) if mean is not None and isfinite(mean) else None
             self.curves.setdefault(name, [None] * epoch).append(value)
         self._logged.clear()
         # Runs with no hash of their code still tell their network and their loss's terms.

@@ -133,7 +133,8 @@ def _describe(part: Any, seen: dict[int, Any]) -> Iterator[object]:
     elif id(part) not in seen:
         seen[id(part)] = part  # which also keeps its id from being used again
         yield getattr(part, "__qualname__", type(part).__qualname__)
-        for inner in _inside(inspect.unwrap(part.fget if isinstance(part, property) else part)):
+        own: Any = part.fget if isinstance(part, property) else part
+        for inner in _inside(inspect.unwrap(own)):
             yield from _describe(inner, seen)
 
 
@@ -156,7 +157,7 @@ def _inside(part: Any) -> Iterable[Any]:
 
 def _named_by(function: Any) -> Iterator[Any]:
     """Its closure, and what it may read of its own module, and of our modules that it names."""
-    codes, names = [function.__code__], {}
+    codes, names = [function.__code__], dict[str, Any]()
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
         names |= dict.fromkeys(code.co_names)

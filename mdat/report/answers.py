@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from mdat.report.scores import Estimate, confidence_bins, mentions, wilson
 from mdat.table.table import Table
 
 THRESHOLDS = 0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99
+Lines = Any  # a `np.recarray`, whose indexing numpy does not type
 
 
-def lines(**columns: object) -> np.recarray:
+def lines(**columns: object) -> Lines:
     """A table whose lines have the columns' names as attributes."""
-    return np.rec.fromarrays([np.asarray(c) for c in columns.values()], names=[*columns])
+    return np.rec.fromarrays([*map(np.asarray, columns.values())], names=[*columns])  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Answers:
         return wrong[np.argsort(-self.confidence[wrong], kind="stable")]
 
     @cached_property
-    def confusions(self) -> np.recarray:
+    def confusions(self) -> Lines:
         """Each kind of mistake in one label a row, the commonest first, with its surest row."""
         pairs = np.column_stack([self.truth, self.guess])[self.mistakes]
         kinds, first, counts = np.unique(pairs, axis=0, return_index=True, return_counts=True)
@@ -54,7 +56,7 @@ class Answers:
         """The rows of each of these labels that were given each."""
         return (self.truth[:, None] == labels).T @ (self.guess[:, None] == labels).astype(int)
 
-    def classes(self, domain: int | None = None) -> np.recarray:
+    def classes(self, domain: int | None = None) -> Lines:
         """Those that have rows, by rising F1; then those only predicted. A share of none is NaN."""
         inside = slice(None) if domain is None else self.domain == domain
         _, labels, has, given = mentions(self.truth[inside], self.guess[inside])

@@ -52,7 +52,7 @@ class Batch:
         truth = Table.of(texts, labels, classes=classes)
         every, rows = table.own_rows, truth.splits.train
         guess = model.decision.targets(table, every)
-        values = {"table": table, "model": model, "warnings": warnings, "folder": "model"}
+        values: dict = {"table": table, "model": model, "warnings": warnings, "folder": "model"}
         values |= {"least": self.min_confidence, "batches": []}
         for number in range(len(table.domains)):
             own = np.flatnonzero(table.domain_of == number)

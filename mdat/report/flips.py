@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mdat.linear.hashing import UNSPACED, mix
-from mdat.report.answers import lines
+from mdat.report.answers import Lines, lines
 from mdat.table.names import normalise
 
 LENGTHS = 2, 1, 3  # in tokens; of phrases in the same texts, the earlier length reads best
@@ -101,7 +101,7 @@ def find_flips(texts: Sequence[str], labels: np.ndarray, domains: np.ndarray) ->
     phrases = Phrases(texts, domains * sizes.shape[1] + labels)
     pairs = _opposed(*_majorities(phrases, labels, domains, sizes), sizes)
     pairs.sort(key=lambda pair: (pair[0], LENGTHS.index(phrases.length[pair[1].phrase])))
-    found, covered = {}, set[int]()
+    found, covered = dict[str, tuple](), set[int]()
     for _, one, other in pairs[:COMPARED]:  # "fast" adds nothing once "runs fast" is listed
         holders = phrases.holders(one.phrase)
         behind = [set(holders[domains[holders] == side.domain].tolist()) for side in (one, other)]
@@ -124,7 +124,7 @@ def _plain(text: str) -> str:
 
 def _majorities(
     phrases: Phrases, labels: np.ndarray, domains: np.ndarray, sizes: np.ndarray
-) -> tuple[np.recarray, int]:
+) -> tuple[Lines, int]:
     """A line for each phrase and domain where most of the phrase's `texts` are `agreeing` on a
     label, by phrase and then by `chance`. Also how many phrases could have had two lines."""
     # A place is a phrase in a domain, and a cell is a class in a place.
@@ -147,7 +147,7 @@ def _majorities(
     return found[np.lexsort((found.chance, phrase))], int(np.sum(tried > 1))
 
 
-def _opposed(found: np.recarray, tested: int, sizes: np.ndarray) -> list[tuple]:
+def _opposed(found: Lines, tested: int, sizes: np.ndarray) -> list[tuple]:
     """For each flip: its chance, its surest majority, and the surest one for another class."""
     classes, firsts = (sizes > 0).sum(1), np.unique(found.phrase, return_index=True)[1]
     bonferroni = found.chance * found.domains * classes[found.domain]

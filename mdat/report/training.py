@@ -8,7 +8,7 @@ import numpy as np
 from mdat.model.evaluation import Evaluation
 from mdat.model.model import DomainGains
 from mdat.report import baseline
-from mdat.report.answers import Answers, lines
+from mdat.report.answers import Answers, Lines, lines
 from mdat.report.flips import find_flips, telling
 from mdat.report.page import Page
 from mdat.report.scores import Z, wilson
@@ -52,7 +52,7 @@ def training_page(run: Evaluation, folder: str | PurePath = "model") -> Page:
     return Page(values)
 
 
-def worth(gains: DomainGains, domain: np.ndarray, labels: np.ndarray) -> np.recarray:
+def worth(gains: DomainGains, domain: np.ndarray, labels: np.ndarray) -> Lines:
     """Each domain's accuracies, or NaN; the greatest need of labels first, and `tied` with it.
 
     `domain` is that of each row of `gains`, and `labels` counts each domain's labelled rows.

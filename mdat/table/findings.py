@@ -58,7 +58,8 @@ class Given:
         return len(self.texts) - sum(self.tested)
 
     def keep(self, rows: Sequence[int]) -> None:
-        for column in (self.texts, self.labels, self.domains, self.tested, self.places):
+        columns: list[list] = [self.texts, self.labels, self.domains, self.tested, self.places]
+        for column in columns:
             column[:] = [column[row] for row in rows]
 
     def place(self, row: int) -> str:

@@ -187,7 +187,7 @@ def _rows_in(value: Any, source: Source) -> list:
             raise UserError(f"{source.name} has rows under {choices}; choose one with --sheet")
         source.form += f", under {keys[0]!r}" * (source.unit == "row")
         return lists[keys[0]]
-    columns = {name: dict(enumerate(v)) if type(v) is list else v for name, v in value.items()}
+    columns: dict = {n: dict(enumerate(v)) if type(v) is list else v for n, v in value.items()}
     if not all(isinstance(inner, dict) for inner in columns.values()):
         return [value]
     if not has_text(columns) and any(map(has_text, [*columns.values()][:1])):

@@ -30,7 +30,7 @@ def find_marks(given: Given, known: Sequence[Value]) -> list[Value]:
     domain_of = np.unique([*map(str, given.domains[: given.own])], return_inverse=True)[1]
     if len({*zip(domain_of, label_of, strict=True)}) == domain_of.max() + 1:  # a file a class
         domain_of *= 0
-    sure = ~np.isin(label_of, ["", *map(names.get, doubted)])
+    sure = ~np.isin(label_of, ["", *(names.get(each, "") for each in doubted)])
     kinds, counts = np.unique(label_of[sure], return_counts=True)
     commonest = np.isin(label_of, kinds[np.argsort(counts)[-1:]])
     for label in doubted:

@@ -101,7 +101,7 @@ class Lines:
 
         with self._opened() as read:
             blocks = islice(iter(partial(read, 512), b""), 2**21)
-            start = b"".join(islice(dropwhile(is_plain, blocks), 400))
+            start = b"".join([*islice(dropwhile(is_plain, blocks), 400)])
         text = codecs.utf_8_decode(start, "replace")[0]
         odd = len(text) - len(text.encode("ascii", "ignore"))
         if not start or odd >= max(4 * text.count("\ufffd"), 1):

@@ -66,7 +66,7 @@ class Table:
         """
         if isinstance(labels, np.ndarray) and labels.ndim == 2:
             classes = range(labels.shape[1]) if classes is None else classes
-            labels = [[classes[n] for n in np.flatnonzero(row)] for row in labels]
+            labels = [[classes[n] for n in np.flatnonzero(row).tolist()] for row in labels]
         texts, labels = _plain(texts), _plain(labels)
         domains = [ONLY_DOMAIN] * len(texts) if domains is None else _plain(domains)
         weights = np.ones(len(texts)) if weights is None else np.asarray(weights, float)

@@ -116,7 +116,7 @@ def test_predict_writes_the_reasons_as_json_or_as_text(tmp_path):
     assert total == pytest.approx(why["score"], abs=1e-4)
     best = why["parts"][0]
     assert row["text"][best["start"] : best["end"]] == best["phrase"]
-    assert [part["phrase"] for part in empty["explanation"]["parts"]] == ["[prior]"]
+    assert empty["prediction"] is empty["explanation"] is None
     line = f"by {why['score']:.2f}: {best['phrase']!r} at {best['start']}:{best['end']} +"
     assert line in (tmp_path / "out.csv").read_text()
 
