@@ -1,6 +1,6 @@
 """What each domain owes to the others: its labels guessed without theirs.
 
-It is an estimate, made cheap by the fit's own cross-validation. docs/your-data.md has its limits.
+It is an estimate, made cheap by the fit's own cross-validation. docs/report.md has its limits.
 """
 
 from dataclasses import replace

@@ -204,5 +204,6 @@ def test_the_study_runs_on_the_sample(tmp_path, monkeypatch, capsys):
     new_domain.main(["--sample", "--tables", "uci", "--draws", "1", "--out", str(tmp_path)])
     nested, saved = json.loads((tmp_path / "results.json").read_text())["runs"]
     assert len(nested["sources"]) + len(nested["targets"]) == len(generated.DOMAINS)
-    assert nested["round"]["measured_rows"] == 50 and min(saved["drift"]["own"]) > 0.8
+    assert 30 < nested["round"]["measured_rows"] <= 50  # the old model knows some texts
+    assert min(saved["drift"]["own"]) > 0.8
     assert "generated" in capsys.readouterr().out
