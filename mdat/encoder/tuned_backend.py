@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdat.linear.backend import LinearBackend
+from mdat.linear.expectation import NEVER_SEEN
 from mdat.model.decision import Decision
 from mdat.model.folder import Stored
 from mdat.model.model import MISMATCH
@@ -44,7 +45,10 @@ class TunedBackend:
     def restore(stored: Stored) -> "TunedBackend":
         if not stored.encoder:
             raise ValueError(MISMATCH)
-        counting = LinearBackend.restore(replace(stored, encoder=None))
+        # The n-grams may have a slot for a domain never seen, which this kind does not use.
+        spare = len(stored.arrays["bias"]) > len(stored.arrays["tuned.private"])
+        manifest = stored.manifest | {"new_domains": [NEVER_SEEN] * spare}
+        counting = LinearBackend.restore(replace(stored, manifest=manifest, encoder=None))
         return TunedBackend(counting, stored.encoder, {key: stored.arrays[key] for key in ARRAYS})
 
 

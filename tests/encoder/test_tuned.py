@@ -18,7 +18,6 @@ from mdat.encoder import tuned_fit, tuning
 from mdat.encoder.encode import Encoder
 from mdat.encoder.tuned_fit import TunedLearner, hold_back
 from mdat.encoder.tuning import Tuning, like_lengths, tune
-from mdat.linear.expectation import NEVER_SEEN
 from mdat.model.learner import Context
 from mdat.table.table import Table
 
@@ -87,9 +86,9 @@ def test_a_tuned_model_explains_finds_suspects_and_takes_more_rows(folder, tmp_p
 
 @pytest.mark.slow
 def test_what_a_new_domain_may_expect_comes_from_encoders_that_never_saw_it(folder):
-    expected = json.loads((folder / "model.json").read_text())["new_domains"][NEVER_SEEN]
-    assert expected["hidden_domains"] == 2  # an encoder that saw both would promise about 100
-    assert (expected["expected_accuracy"] or 0) < 60
+    hidden = json.loads((folder / "results.json").read_text())["runs"][0]["adaptation"]["hidden"]
+    assert len(hidden) == 2  # an encoder that saw both domains would score about 100
+    assert np.mean([accuracy for accuracy, *_ in hidden]) < 60
 
 
 class ByHeart:
@@ -125,13 +124,13 @@ def test_labels_that_the_encoder_learns_by_heart_raise_no_score_and_no_confidenc
 
 @pytest.mark.slow
 def test_several_labels_a_row_are_tuned_on_and_the_estimator_pickles(narrow):
-    texts, labels, domains = cued(400)
-    sets = [[label, *["twice"] * ("so so" in t)] for t, label in zip(texts, labels, strict=True)]
+    texts, labels, domains = cued(600)
+    sets = [[label, *["car"] * (d == "cars")] for label, d in zip(labels, domains, strict=True)]
     model = mdat.Classifier(encoder=narrow, fine_tune=True)
-    model.fit(texts, sets, domains=domains, sample_weight=[1, 2] * 200)
+    model.fit(texts, sets, domains=domains, sample_weight=[1, 2] * 300)
     texts, labels, domains = cued(100, seed=1)
     found = pickle.loads(pickle.dumps(model)).predict(texts, domains=domains)
-    assert np.mean([{*own} - {"twice"} == {y} for own, y in zip(found, labels, strict=True)]) > 0.9
+    assert np.mean([{*own} - {"car"} == {y} for own, y in zip(found, labels, strict=True)]) > 0.9
 
 
 @pytest.mark.parametrize(("count", "said"), [(16, "stays frozen"), (270, "frozen one is kept")])

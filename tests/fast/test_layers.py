@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -36,7 +37,6 @@ def in_c(request):
         built = build.kernels.__wrapped__()
         for module in (build, layers):
             patch.setattr(module, "kernels", lambda: built)
-        patch.delattr(torch, "embedding_bag")  # which the other way needs
         yield
 
 
@@ -73,7 +73,8 @@ def test_the_convolution_in_c_equals_the_plain_one_and_repeats(in_c, case, threa
     plain = convolved(*case, torch.float64, plain=True)
     torch.set_num_threads(threads)
     try:
-        ours, again = (convolved(*case, torch.float32) for _ in "12")
+        with mock.patch("torch.embedding_bag", None):  # which the other way needs
+            ours, again = (convolved(*case, torch.float32) for _ in "12")
     finally:
         torch.set_num_threads(1)
     assert_close(ours, plain, check_dtype=False, atol=1e-5, rtol=1e-5)

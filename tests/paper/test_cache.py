@@ -56,7 +56,6 @@ def test_word2vec_is_read_from_it_or_else_trained_and_not_kept(cache, monkeypatc
 
 @pytest.mark.slow
 def test_the_fdu_script_runs_from_a_filled_one(cache, tiny, monkeypatch, capsys):
-    monkeypatch.setattr("SMALL", 0)
     flags = ["--sample", "--epochs", "1", "--domains", "cars"]
     built = build.kernels.__wrapped__()
     train_fdu.main(flags)

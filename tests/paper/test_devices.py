@@ -1,5 +1,7 @@
 """The GPU's path: on meta tensors everywhere, and on a GPU where there is one."""
 
+from importlib import import_module
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -48,7 +50,8 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(
         return script.train(run)
 
     monkeypatch.setattr(machine, "choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda _: None)
+    adam = import_module("torch.optim.adam")
+    monkeypatch.setattr(adam, "_device_dtype_check_for_fused", lambda _: None)
     with OneDevice(), pytest.raises(StopAsyncIteration) as stopped:
         script.main(["--sample", "--discrepancy", form, *one_run[script]], method)
     assert [value.is_meta for value in stopped.value.args] == [True] * 3

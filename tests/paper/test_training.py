@@ -214,9 +214,9 @@ def test_a_teacher_guesses_only_unlabelled_rows_in_the_known_shares(name, small)
     found, bare = taught(Biased(), dataset, batches), batches[0].labels == UNLABELLED
     guesses = torch.stack([batch.guesses for batch in found])
     assert not guesses[:, ~bare].any() and torch.allclose(guesses[:, bare].sum(2), torch.ones(1))
-    share = dataset.train["phones"].labels.float().mean()
+    share = dataset.train["phones"].labels.float().mean().item()
     own = bare & (batches[0].domains == (1 if name == "msuda" else 0))  # a target has the sources'
-    assert guesses[:, own, 1].mean() == pytest.approx(share, abs=0.01)
+    assert guesses[:, own, 1].mean().item() == pytest.approx(share, abs=0.01)
 
     def words(batches, places):
         rows = [batch.rows.take(places.nonzero()[:, 0].numpy()) for batch in batches]

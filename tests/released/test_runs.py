@@ -12,7 +12,6 @@ from mdat import data, msuda, train_amazon, train_fdu
 from mdat.checkpoints import load_weights
 from mdat.models import MLP, SharedPrivate
 from mdat.paper import generated, vectors
-from mdat.paper.run import score
 
 SCRIPTS = {"amazon": train_amazon, "fdu": train_fdu, "msuda": msuda}
 FIRST = [(commands.HERE, name, commands.FOLDERS[name][1]) for name in SCRIPTS]
@@ -71,7 +70,9 @@ def test_it_keeps_its_recipe_for_word2vec(tmp_path, run_script, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(train_fdu, "WORD2VEC", recipe)
         patch.setattr("mdat.paper.folder.FORMAT", 1)
-        run_script(train_fdu, tmp_path)
+        stored = run_script(train_fdu, tmp_path)
+    del stored["runs"][0]["code_hash"], stored["runs"][0]["curves"]["j_d_weight"]
+    (tmp_path / "results.json").write_text(json.dumps(stored))
     monkeypatch.delattr(vectors, "_skip_gram")  # and so its vectors in the cache
     results = run_script(train_fdu, tmp_path, "--trials", 2)
     assert results["settings"]["vectors"] == recipe | {"whitened": True}
@@ -87,8 +88,9 @@ def test_a_finished_runs_weights_score_as_it_recorded(folder):
     name = "fdu" if folder == "fdu" else "amazon"
     (dataset,) = data.load_benchmark(name, [0], generated.DOMAINS, None, True)
     for number, (domain, split) in enumerate(dataset.test.items()):
-        found = score(model, number if "benchmark" in folder else domain, split)
-        assert found["accuracy"] == run["domains"][domain]["accuracy"]
+        found = model.predict(split.rows, number if "benchmark" in folder else domain).argmax(1)
+        accuracy = 100 * (torch.as_tensor(found) == split.labels).double().mean().item()
+        assert accuracy == pytest.approx(run["domains"][domain]["accuracy"], abs=1e-3)
 
 
 def test_a_model_of_images_answers_as_it_did():

@@ -1,6 +1,7 @@
 """Neither repeated rows nor the order of the rows may cost accuracy."""
 
 import csv
+import json
 import random
 
 import numpy as np
@@ -88,13 +89,13 @@ def test_a_model_that_does_not_beat_the_commonest_class_says_so(tmp_path, capsys
 
 @pytest.mark.parametrize("flags", [[], ["--cross-validate", "2"], ["--dev-only"]])
 def test_copies_do_not_add_to_the_rows_behind_a_score(flags, tmp_path, capsys):
-    rows = [(f"{word} {n}", word) for n in range(20) for word in ("good", "bad")]
+    rows = [(f"{word} {n}", word) for n in range(30) for word in ("good", "bad")]
     with (tmp_path / "t.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *rows * 3])
     train.main([str(tmp_path / "t.csv"), "--no-baselines", "--out", str(tmp_path / "m"), *flags])
-    count, out = 40 if "2" in flags else 4, capsys.readouterr().out
-    assert f"Scoring {count} different rows, and not their {2 * count} copies" in out
-    assert f"{count} scored rows are too few" in out
+    count, out = 60 if "2" in flags else 6, capsys.readouterr().out
+    assert json.loads((tmp_path / "m/results.json").read_text())["all_rows"]["rows"] == count
+    assert ("6 scored rows are too few" in out) == (count == 6)
 
 
 def test_the_report_counts_a_domains_different_labelled_rows(tmp_path):
