@@ -33,6 +33,12 @@ SETFIT_STEPS = 200  # of 16 pairs
 STRENGTH = 30  # of the regression on vectors of unit length
 
 
+class AgainstTheRest(OneVsRestClassifier):
+    def predict(self, X: Any) -> np.ndarray:
+        """scikit-learn's own raises every threshold if the first label has no training row."""
+        return self.decision_function(X) > 0
+
+
 def read(data: Path) -> tuple[np.ndarray, ...]:
     """Each row's text, domain, fold and labels; and the labels' names."""
     rows = [
@@ -62,7 +68,7 @@ def fit(method: str, texts: Any, targets: np.ndarray, domains: Any, names: Any) 
             features = FunctionTransformer(lambda texts: encode(texts.tolist()))
         else:
             features, head = tfidf(), svm("balanced" if "balanced" in method else None)
-        return make_pipeline(features, OneVsRestClassifier(head))
+        return make_pipeline(features, AgainstTheRest(head))
 
     with tempfile.TemporaryDirectory() as scratch:
         return Scoped(make, "per-domain" not in method).fit(texts, targets, domains).predict

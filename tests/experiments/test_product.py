@@ -7,7 +7,16 @@ import pytest
 import torch
 from sklearn.dummy import DummyClassifier
 
-from experiments import competitors, doubts, few_examples, gpu, peers, public_tables, speed
+from experiments import (
+    competitors,
+    doubts,
+    few_examples,
+    gpu,
+    peers,
+    public_tables,
+    several_labels,
+    speed,
+)
 from experiments.timing import steps
 from mdat import models
 
@@ -43,6 +52,14 @@ def test_few_examples_draws_each_classes_rows_and_no_test_row(small, monkeypatch
     (bare, none), (texts, labels) = given
     assert sorted(labels) == ["0"] * 5 + ["1"] * 5 and set(none) == {None}
     assert {*texts, *bare} <= {row[0] for row in rows if not row[3]}
+
+
+@pytest.mark.filterwarnings("ignore:Label not")
+def test_a_label_with_no_row_does_not_handicap_the_peers():
+    targets = np.array([[0, 1, 0], [0, 0, 1]] * 3)
+    texts, domains = np.array(["aa bb", "cc dd"] * 3), np.zeros(6, int)
+    predict = several_labels.fit("scikit-learn-pooled", texts, targets, domains, None)
+    assert predict(np.array(["aa ee ff", "dd gg hh"]), domains[:2]).tolist() == targets[:2].tolist()
 
 
 def test_changed_labels_stay_in_their_domain():
