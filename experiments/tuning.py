@@ -113,7 +113,6 @@ def served_table(runs: Sequence[Record]) -> Lines:
 
 
 TABLES = {
-    "encoders": lambda: frozen_table(committed("tuning")["runs"]),
     "tuning": lambda: tuned_table(committed("tuning")["runs"]),
     "exporting": lambda: served_table(committed("exporting")["runs"]),
 }

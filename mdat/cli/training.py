@@ -157,7 +157,7 @@ def _findings(evaluation: Evaluation, options: Options, sample: bool) -> Iterato
 
 
 def _advice(evaluation: Evaluation, options: Options) -> Iterator[str]:
-    """What to do next. The figures are those of docs/encoders.md."""
+    """What to do next. docs/few-examples.md has the first figure."""
     table = evaluation.table
     if options.out and not evaluation.split:
         out, rows = shlex.quote(str(options.out)), "to_label.csv"
@@ -168,6 +168,6 @@ def _advice(evaluation: Evaluation, options: Options) -> Iterator[str]:
     if options.encoder:
         return
     if len(table.labelled(table.own_rows)) <= SMALL * len(table.labels):
-        yield "With so few labels, try --encoder auto: at five rows a class it added 18 points."
+        yield "With so few labels, try --encoder auto: at five rows a class it added 16 points."
     elif evaluation.model.unlabelled_domains:
         yield "On a new domain, try --encoder auto: it typically adds 4 to 12 points."
