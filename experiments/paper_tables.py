@@ -78,6 +78,19 @@ def joint(folder: Path) -> Lines:
     return comparison.by_rule({f"{benchmark}, {name}": runs for benchmark, name, runs in found})
 
 
+def semi_supervised(results: Path) -> Lines:
+    """For each benchmark that was run."""
+    lines = [["", "runs", "average", "change from the script", "worst domain's", "without J_D"]]
+    for name in (b for b in BENCHMARKS if (results / "semi-supervised" / b).exists()):
+        ours, *others = map(load, sorted((results / "semi-supervised" / name).iterdir())[::-1])
+        plain, runs = load(results / "ledger" / name / "mdd-clock"), ours["runs"]
+        gains = [score(own) - score(plain["domains"][d]) for d, own in ours["domains"].items()]
+        cells = f"{ours['average']:.2f}", change(runs, plain["runs"]), f"{min(gains):+.2f}"
+        without = change(others[0]["runs"], runs) if others else "-"
+        lines.append([name, str(len(runs)), *cells, without])
+    return lines
+
+
 def tables(results: Path) -> dict[str, Callable[[], Lines]]:
     evidence, causes = results / "evidence", results / "ledger"
     images = {"ResNet-50": results / "office", "DINOv2": results / "office-dinov2"}
@@ -85,6 +98,7 @@ def tables(results: Path) -> dict[str, Callable[[], Lines]]:
     found: dict[str, Callable] = {
         "joint": partial(joint, causes),
         "ledger": partial(ledger, results),
+        "semi-supervised": partial(semi_supervised, results),
         "ablation": partial(baselines, evidence / "amazon", "ablation"),
         "sensitivity": lambda: [*zip(*across({"average": tuning(*swept)}), strict=True)],
         "bound": lambda: bound.table(load(evidence / "bound")["runs"][0]),

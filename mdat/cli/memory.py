@@ -18,7 +18,8 @@ def lack_of_memory(table: Table, baselines: bool, jobs: int, limit: float) -> st
     """What to change, if `train.py` would need more than `limit` bytes. Else an empty string."""
     lengths = np.fromiter(map(len, table.texts), np.int64)
     rows, characters, part = len(lengths), int(lengths.sum()), DEFAULT.part_rows
-    fitting = characters * (FITTED_LONG if np.median(lengths) > DEFAULT.long_text else FITTED_SHORT)
+    is_long = rows and np.median(lengths) > DEFAULT.long_text
+    fitting = characters * (FITTED_LONG if is_long else FITTED_SHORT)
     if rows >= 2 * part:
         fitting //= rows // part
 

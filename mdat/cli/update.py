@@ -104,7 +104,8 @@ def _scores(found: Update, results: dict) -> Iterator[str]:
     lines = [["domain", "rows", "before", "after"]]
     for name, own in results["domains"].items():
         lines.append([name, str(own["rows"]), f"{own['before']:.2f}", f"{own['accuracy']:.2f}"])
-    yield f"Accuracy in percent, on {SCORED[compared.split]}\n{align(lines)}"
+    score = "Exact matches" if found.model.decision.several else "Accuracy"
+    yield f"{score} in percent, on {SCORED[compared.split]}\n{align(lines)}"
     yield Lead(**results["gain"]).as_gain()
     yield from (figures[name].describe(name) for name in results["domains"] if name in figures)
 

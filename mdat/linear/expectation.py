@@ -25,7 +25,7 @@ class Expectation(NamedTuple):
     reason: str = ""  # why there is no figure
 
     def describe(self, name: str) -> str:
-        which = "a new domain" if name == NEVER_SEEN else repr(name)
+        which = "a domain that training never saw" if name == NEVER_SEEN else repr(name)
         if self.expected_accuracy is None:
             cure = f"Label {TO_LABEL} of its rows to measure it."
             return f"On {which}, the accuracy is unknown: {self.reason}. {cure}"
@@ -35,7 +35,7 @@ class Expectation(NamedTuple):
             how = f"measured on {self.measured_rows} of its rows (95% interval {span})"
             said = f"On {which}, the accuracy is {figure}, {how}."
         if self.beats_commonest_class is False:
-            said += " That is not clearly better than naming the commonest class: label more rows."
+            said += " That is not clearly better than giving the commonest answer: label more rows."
         return said
 
 

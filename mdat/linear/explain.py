@@ -73,6 +73,8 @@ def explain(
     backend, (read,) = linear_backend(model, "explain"), as_read([text], model.columns)
     linear, slots, encoded = backend.linear, model.slots([domain]), backend.encoded([read])
     scores, slot = backend.uncalibrated([read], slots, encoded), slots[0]
+    if label is not None and not linear.answers(slot)[model.labels.index(label)]:
+        raise ValueError(f"this domain never gets the label {label!r}, whatever the text")
     factor = linear.factors(scores, slots).item()
     # The label is chosen as `predict` chooses it, from the rounded probabilities.
     shares = model.decision.probabilities(scores * factor)[0]

@@ -33,7 +33,10 @@ class Comparison(NamedTuple):
         found = scores.measure(truth, guesses, self.after, {}, *domains)
         for name, own in scores.measure(truth, self.before, None, {}, *domains)["domains"].items():
             found["domains"][name]["before"] = own["accuracy"]
-        gain = scores.paired_lead(truth, guesses, self.before, domains[0])["accuracy"]
+        value, low, high = scores.paired_lead(truth, guesses, self.before, domains[0])["accuracy"]
+        # As if two more rows had changed, one each way: few changes must not look like certainty.
+        reach = float(np.hypot(max(value - low, high - value), 100 * Z * 2**0.5 / len(truth)))
+        gain = scores.Lead(value, max(value - reach, -100), min(value + reach, 100))
         return found | {"gain": {name: round(value, 2) for name, value in gain._asdict().items()}}
 
 

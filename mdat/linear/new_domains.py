@@ -22,7 +22,7 @@ FEWEST = 50  # unlabelled rows that a domain needs
 ENOUGH = 300  # labelled rows, beyond which guesses did no good
 CLEAR, HARM = 1.28, 5  # standard errors (90%, one-sided); points that no domain may clearly lose
 MOSTLY_RIGHT = 55  # percent; where a step left less, its gain did not carry over to other domains
-NO_TRIALS = "only trials can tell, and they take two labelled domains with classes in common"
+NO_TRIALS = "to judge that takes two labelled domains with classes in common"
 
 
 class Gain(NamedTuple):
@@ -102,6 +102,7 @@ class Evidence:
             f"With the labels of {count} domains hidden in turn, their accuracy changed by:",
             *(
                 f"  {g.mean:+.1f} +- {g.error:.1f} points (worst {g.worst:+.1f}): {n}"
+                + ("" if g.clear else "; not clear, or it left too many rows wrong")
                 for n, g in gains
             ),
             f"Chosen for a domain with no labels: {self.record()['chosen']}.",
@@ -169,7 +170,8 @@ def settle_new_domains(
         if reason := _obstacle(len(numbers), sizes[slot], recipe):
             unused[slot], plan = reason, ()
         elif not {steps.OWN_SHARES, steps.ESTIMATED_SHARES} & {*plan}:
-            unused[slot] = "the hidden domains showed no clear gain" if start else NO_TRIALS
+            kind = " from the plain kind, which a domain with labels gets" * bool(sizes[slot])
+            unused[slot] = f"the hidden domains showed no clear gain{kind}" if start else NO_TRIALS
         estimated = start and not sizes[slot] and len(numbers) >= FEWEST
         if not (plan or estimated):
             continue

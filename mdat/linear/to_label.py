@@ -8,7 +8,6 @@ import numpy as np
 
 from mdat.linear.backend import LinearBackend
 from mdat.linear.features import Vocabulary
-from mdat.linear.memory import Memory
 from mdat.linear.sample import matrix
 from mdat.linear.settings import Recipe
 from mdat.model.model import Model
@@ -23,11 +22,11 @@ def rows_to_label(
 ) -> np.ndarray:
     """Up to `count` row numbers, of which `[::2]` are drawn at random.
 
-    Copies are passed over, as are the texts of `labelled` rows and those that updates added.
+    Copies are passed over, as are the texts of `labelled` rows and those that the model learned.
     """
     texts, done = as_read(texts, model.columns), np.array(labelled, bool)
     if isinstance(model.backend, LinearBackend):
-        done |= Memory(model.backend.memory.added).knows(texts)
+        done |= model.backend.memory.knows(texts)
     numbers = text_numbers(texts)
     firsts = [row for row in np.unique(numbers, return_index=True)[1] if texts[row].strip()]
     order = np.random.RandomState(0).permutation(np.array(firsts, int))

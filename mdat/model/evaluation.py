@@ -124,7 +124,7 @@ class Evaluation:
             return f"{heading}\n{table}\n{scores.Lead(**results['gain']).as_gain()}"
         if not self.peers:
             return f"{heading}\n{table}"
-        heading += f"; the baseline is the best of four kinds of {baseline.DESCRIPTION}"
+        heading += f"; each score's baseline is the best of four kinds of {baseline.DESCRIPTION}"
         return f"{heading}\n{table}\n{scores.verdict(results)}"
 
 

@@ -232,8 +232,10 @@ def table(results: dict[str, Any], names: Sequence[str]) -> str:
         rows.append(("average", results | {"accuracy": results["average"], "rows": ""}))
         rows.append(("all rows", results["all_rows"]))
     (chief, _), *others = (ours := titles(results)).items()
-    theirs = {BASELINE[chief]: "baseline"} | {BASELINE[s]: f"its {title}" for s, title in others}
-    columns = {"before": "before"} | ours | theirs
+    theirs = {BASELINE[chief]: "baseline"} | {
+        BASELINE[s]: f"baseline {title}" for s, title in others
+    }
+    columns = {"before": f"{ours['accuracy']} before"} | ours | theirs
     shown = {score: title for score, title in columns.items() if any(score in r for _, r in rows)}
     lines = [
         [name, str(own["rows"]), *(f"{own[score]:.2f}" if score in own else "-" for score in shown)]

@@ -41,7 +41,7 @@ def check_columns(given: Given, sample: Mapping[str, list], roles: Mapping[str, 
         if guessed and sum(bool(ID.fullmatch(cell)) for cell in cells) > 0.8 * len(values):
             insist = "if they are the texts", f"--text {flag}", f"text_column={name!r}"
             raise Ambiguous(f"the text column {name!r} holds ids: choose another", insist)
-        if name in (*roles.values(), "answer", "picked"):
+        if name in (*roles.values(), "answer", "picked", "explanation"):
             continue
         if len(kinds) < 7 and kinds & {"reject", "rejected"} and "labels" not in layout.as_is:
             obey = "to leave those rows unlabelled", f"--verdict {flag}", "None as their labels"

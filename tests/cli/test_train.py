@@ -216,6 +216,7 @@ def test_a_tiny_table_trains_on_every_row_and_gets_no_score(each, tmp_path, caps
     assert mdat.load(tmp_path / "m").predict(["dreadful", "splendid"]).tolist() == ["d", "s"]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_class_names_alone_make_a_model(tmp_path, capsys):
     described = [("billing", "an invoice or a refund"), ("shipping", "a late parcel")]
     classes = write(tmp_path / "classes.csv", described, ("label", "description"))

@@ -115,6 +115,19 @@ def test_labels_are_never_overwritten_or_asked_for_twice(refusal):
     assert "only for your own" in refusal(train.main, "--sample", "--as-domain", "x")
 
 
+def test_rows_that_trained_the_model_are_not_asked_for():
+    texts = [OLD[0][0], CARS[0][0], OLD[-1][0]]
+    assert mdat.load("model").next_to_label(texts, 3, domains="cars").tolist() == [1]
+
+
+def test_an_update_that_changes_no_answer_is_not_sure_of_its_gain():
+    texts = [f"it is {word} {n * 'so '}" for n in range(1, 11) for word in ("great", "awful")]
+    labels = ["positive", "negative"] * 10
+    gain = mdat.load("model").updated(texts, labels, domains="phones").evaluation_.results["gain"]
+    reach = round(196 * 2**0.5 / 20, 2)
+    assert gain == {"value": 0, "low": -reach, "high": reach}
+
+
 def test_training_again_puts_the_labels_in_the_named_domain():
     write("old.csv", ("text", "label", "domain"), *OLD)
     write("to_label.csv", ("text", "label"), *(row[:2] for row in CARS[:40]))

@@ -136,7 +136,7 @@ def test_drift_is_noticed_by_domain_and_not_in_fresh_rows(tmp_path):
 
 def test_an_expectation_of_format_3_is_told_as_it_was_stored():
     said = Expectation(56.0, 46.0, 66.0, 55.0, False, 4).describe("x")
-    assert "about 56%" in said and "46% to 66%" in said and "commonest class" in said
+    assert "about 56%" in said and "46% to 66%" in said and "commonest answer" in said
 
 
 def test_a_gain_is_clear_only_beyond_chance_and_with_no_domain_harmed():
@@ -163,7 +163,7 @@ def test_one_labelled_domain_gives_no_adaptation_and_no_promise(tmp_path, capsys
     file = save(tmp_path / "t.csv", joined(dialects("a", 100), unlabelled(dialects("n", 100))))
     train.main([file, "--no-baselines"])
     out, err = capsys.readouterr()
-    assert "No self-training on the unlabelled rows of n (100): only trials can tell" in out
+    assert "No self-training on the unlabelled rows of n (100): to judge that takes" in out
     assert "On 'n', the accuracy is unknown" in out + err
 
 
@@ -177,7 +177,7 @@ def test_the_commands_say_what_was_chosen_and_what_to_expect(tmp_path, capsys):
     assert "3 domains hidden in turn" in out and "Self-training on the unlabelled rows of n" in out
     assert sentence in out and mdat.load(model).new_domains_["n"].expected_accuracy == expected
 
-    for domain, said in ("n", sentence), ("other", "On a new domain, the accuracy is unknown"):
+    for domain, said in ("n", sentence), ("other", "never saw, the accuracy is unknown"):
         predict.main([model, file, "--as-domain", domain])
         assert capsys.readouterr().err.count(said) == 1
 

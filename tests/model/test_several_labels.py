@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.model_selection import KFold, cross_val_score
 
 import mdat
+import predict
 from mdat.model.decision import Decision, right
 
 TOPICS = {"fee": "charged twice", "app": "it crashes", "card": "lost my plastic"}
@@ -52,6 +53,19 @@ def test_answers_have_the_form_of_y_also_after_saving(y, tmp_path):
         assert type(found[0]) is type(y[0]) and all(map(np.array_equal, found, y))
         assert each.score(TEXTS, y) == 1 and each.score(TEXTS, y[::-1]) < 0.5
         assert each.predict_proba(["it crashes, charged twice"]).sum() > 1.5
+
+
+def test_each_label_is_explained_but_not_one_that_the_domain_never_gets(tmp_path, capsys):
+    texts = [*TEXTS, *(f"{text} room" for text in TEXTS)]
+    lists = [*LISTS, *([*{*own} - {"card"}] for own in LISTS)]
+    model = mdat.Classifier().fit(texts, lists, domains=["bank"] * 60 + ["hotel"] * 60)
+    with pytest.raises(ValueError, match="never gets the label 'card'"):
+        model.explain("lost my plastic", "hotel", label="card")
+    model.save(tmp_path / "model")
+    (tmp_path / "bank.txt").write_text("hello it crashes charged twice\n")
+    predict.main([str(tmp_path / "model"), str(tmp_path / "bank.txt"), "--explain"])
+    out = capsys.readouterr().out
+    assert "fee over its absence" in out and "app over its absence" in out
 
 
 def test_a_frames_columns_keep_their_order():
