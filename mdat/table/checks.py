@@ -110,10 +110,13 @@ def _counted(values: list) -> Counter:
 
 def _refuse_further_headers(given: Given) -> None:
     """A survey's export has two or three. Their labels occur nowhere else."""
-    counts, marks = Counter(given.labels), given.layout.unlabelled or ()
+    counts, marks, spell = Counter[Any](), given.layout.unlabelled or (), speller(())
+    for label, count in Counter(given.labels).items():
+        counts[spell(label) if isinstance(label, str) else label] += count
 
     def is_stray(label: Any) -> bool:
-        return isinstance(label, str) and label not in marks and counts[label] <= len(given.tops)
+        is_label = isinstance(label, str) and label not in marks
+        return is_label and counts[spell(label)] <= len(given.tops)
 
     for top in given.tops:
         run = [*takewhile(is_stray, given.labels[top : top + 4])]

@@ -125,6 +125,12 @@ def test_further_header_rows_stop(checked, tickets):
         checked(rows)
 
 
+@pytest.mark.parametrize("spelling", ["LOGIN", " login ", "login."])
+def test_first_rows_that_spell_their_label_otherwise_are_no_header(checked, tickets, spelling):
+    rows = [("locked out", spelling), ("a late parcel", "Shipping"), *tickets(30)]
+    assert sorted(checked(rows).labels) == ["billing", "login", "shipping"]
+
+
 def test_a_second_header_in_each_of_several_files_stops(save, table, tickets):
     paths = [save([HEADER, ("Why?", "Which?"), *tickets(12, n)], f"{n}.csv") for n in range(3)]
     with pytest.raises(UserError, match=r"0\.csv, line 2.*--unlabelled='Which\?'"):
