@@ -11,8 +11,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_info
-
 from mdat import ranks
 from mdat.errors import UserError, notice
 
@@ -73,6 +71,8 @@ def provenance(device: "torch.device | str | None" = None) -> dict[str, object]:
 
 
 def hardware(device: "torch.device | str") -> dict[str, object]:
+    from threadpoolctl import threadpool_info  # which an install for serving lacks
+
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
     threads, gpu = max((pool["num_threads"] for pool in threadpool_info()), default=1), None

@@ -28,14 +28,14 @@ LINEAR = ROOT / "tests/released/format-3/linear"
             "",
         ),
         ("import mdat; mdat.load('tests/model-v1').predict(['a'])", ""),
-        ("import predict; predict.main([F, '--explain'])", ""),
+        ("import predict; predict.main([F, '--explain'])", "filelock jinja2"),
     ],
 )
 def test_serving_imports_nothing_heavy(tmp_path, code, unwanted):
     mdat.load(LINEAR).save(tmp_path)
     code = f"import json, sys; F = {str(tmp_path)!r}; {code}; print(json.dumps([*sys.modules]))"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, input=b"a\n", capture_output=True)
-    heavy = f"torch sklearn scipy pandas polars pooch {unwanted}".split()
+    heavy = f"torch sklearn scipy pandas polars pooch joblib threadpoolctl {unwanted}".split()
     assert not set(heavy) & set(json.loads(done.stdout.splitlines()[-1]))
 
 
