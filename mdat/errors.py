@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stdout
 from mdat import ranks
 from mdat.align import printable
 
-LEFT_OUT = "torch", "sklearn", "scipy", "pooch", "filelock", "openpyxl"
+LEFT_OUT = "torch sklearn scipy joblib pooch filelock jinja2 openpyxl python_calamine".split()
 # torch has no one type for it: a RuntimeError's words tell, on a CPU, CUDA or MPS.
 NO_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|bad_alloc|STATUS_ALLOC_FAILED")
 
