@@ -80,14 +80,13 @@ def joint(folder: Path) -> Lines:
 
 def semi_supervised(results: Path) -> Lines:
     """For each benchmark that was run."""
-    lines = [["", "runs", "average", "change from the script", "worst domain's", "without J_D"]]
+    lines = [["", "runs", "average", "change from the script", "worst domain's"]]
     for name in (b for b in BENCHMARKS if (results / "semi-supervised" / b).exists()):
-        ours, *others = map(load, sorted((results / "semi-supervised" / name).iterdir())[::-1])
+        ours = load(results / "semi-supervised" / name / "mdat")
         plain, runs = load(results / "ledger" / name / "mdd-clock"), ours["runs"]
         gains = [score(own) - score(plain["domains"][d]) for d, own in ours["domains"].items()]
         cells = f"{ours['average']:.2f}", change(runs, plain["runs"]), f"{min(gains):+.2f}"
-        without = change(others[0]["runs"], runs) if others else "-"
-        lines.append([name, str(len(runs)), *cells, without])
+        lines.append([name, str(len(runs)), *cells])
     return lines
 
 
