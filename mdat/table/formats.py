@@ -55,11 +55,12 @@ class Source:
             while name in names:
                 name += "_"
             names.append(name)
-        width, again = len(names), shape.names if top and names[1:] else None
+        stripped = [name.strip() for name in shape.names]
+        width, again = len(names), (shape.names, stripped) if top and names[1:] else ()
         for line, fields in records:
             if not (fields and (str(fields[0]).strip() or "".join(map(str, fields)).strip())):
                 self.count("skipped: blank", line)
-            elif line > top and fields != again:
+            elif line > top and fields not in again:
                 if len(fields) < width:
                     self.count("kept with fewer fields than the others", line)
                 yield line, fields if len(fields) == width else (fields + [""] * width)[:width]

@@ -345,3 +345,8 @@ def test_the_real_uci_files_have_a_thousand_rows_each(table, real_data):
     found = table(*sorted(real_data.glob("uci-sentences/*.txt")), flags=NUMBERED)
     assert found.domain_of.tolist() == [0] * 1000 + [1] * 1000 + [2] * 1000
     assert sorted(found.labels) == ["0", "1"] and found.label_of.sum() == 1500
+
+
+def test_a_repeated_header_with_spaces_after_its_commas_is_no_row(read):
+    texts, _, said = read("text, label\ngood,a\ntext, label\nbad,b\n")
+    assert texts == ["good", "bad"] and "1 skipped: the header again" in said
