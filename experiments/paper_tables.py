@@ -79,9 +79,8 @@ def joint(folder: Path) -> Lines:
 
 
 def semi_supervised(results: Path) -> Lines:
-    """For each benchmark that was run."""
     lines = [["", "runs", "average", "change from the script", "worst domain's"]]
-    for name in (b for b in BENCHMARKS if (results / "semi-supervised" / b).exists()):
+    for name in BENCHMARKS:
         ours = load(results / "semi-supervised" / name / "mdat")
         plain, runs = load(results / "ledger" / name / "mdd-clock"), ours["runs"]
         gains = [score(own) - score(plain["domains"][d]) for d, own in ours["domains"].items()]

@@ -39,19 +39,18 @@ class Expectation(NamedTuple):
         return said
 
 
-def estimate(hidden: Sequence[Sequence[float]], beats: bool, signs: Sequence[float]) -> Expectation:
+def estimate(hidden: np.ndarray, beats: bool, signs: Sequence[float]) -> Expectation:
     """Each hidden domain's accuracy is moved by how far its signs are from the new domain's.
 
     The `signs` are what unlabelled rows show: their mean confidence, and their own topic's share.
     A `hidden` domain has its accuracy before them. `beats`: whether they beat the commonest class.
     """
-    known = np.array(hidden)
-    each = known[:, 0] + (signs - known[:, 1:]) @ BY_SIGNS
+    each = hidden[:, 0] + (signs - hidden[:, 1:]) @ BY_SIGNS
     if not beats:
         reason = "on hidden domains, the model was no better than naming the commonest class"
-    elif signs[1] > known[:, 2].max() + UNLIKE:
+    elif signs[1] > hidden[:, 2].max() + UNLIKE:
         reason = "its words are much less familiar than those of any domain that was hidden"
-    elif each.std(ddof=1) > UNLIKE or known[:, 0].mean() < POOR:
+    elif each.std(ddof=1) > UNLIKE or hidden[:, 0].mean() < POOR:
         reason = "the domains that were hidden did too poorly, or too differently"
     else:
         figures = each.mean() + np.array([0, -REACH, REACH])

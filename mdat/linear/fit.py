@@ -128,7 +128,7 @@ class LinearLearner:
             places = distinct.places[table.label_of[given] != UNLABELLED]
             held_out = held_out[places := np.searchsorted(lesson.labelled, places)]
             if not labelled.several:
-                gains = partial(_gains, labelled, held, evidence, again, places)
+                gains = partial(_gains, labelled, held, blend, evidence, recipe, places)
         memory, texts = Memory(), table.inputs(distinct.rows)
         if isinstance(texts, list):
             sure = np.array([again.confidence.get(number, np.nan) for number in (-1, *domains)])
@@ -156,13 +156,16 @@ class LinearLearner:
 
 
 def _gains(
-    labelled: Sample, held: HeldOut, evidence: Evidence, learner: LinearLearner, places: np.ndarray
+    labelled: Sample,
+    held: HeldOut,
+    blend: Blend,
+    evidence: Evidence,
+    recipe: Recipe,
+    places: np.ndarray,
 ) -> DomainGains:
-    assert learner.blend
     trust = evidence.trust.get(evidence.chosen)
     unlabelled = trust.right if trust else np.full(len(labelled), UNSCORED)
-    recipe = replace(learner.recipe, prototypes=PROTOTYPES in held.experts)
-    gains = measure_gains(labelled, held, learner.blend, recipe, unlabelled)
+    gains = measure_gains(labelled, held, blend, recipe, unlabelled)
     return DomainGains(*(right[places] for right in gains))
 
 

@@ -184,7 +184,7 @@ def settle_new_domains(
             some = rows.take(np.arange(0, len(rows), len(rows) // DOMAIN_ROWS + 1))
             signs = _signs(trust.calibration, blended.of_slot(slot).scores(some), some, known)
             blended.calibration[slot], evidence.signs[slot] = trust.calibration, signs
-            expected[slot] = estimate(trust.signs.tolist(), trust.beats_commonest, signs)
+            expected[slot] = estimate(trust.signs, trust.beats_commonest, signs)
     return unused, expected
 
 

@@ -44,6 +44,10 @@ def unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and is_formula(text[1:]) else text
 
 
+def as_columns(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Sequence]:
+    return {name: [row.get(name, ABSENT) for row in rows] for name in names}
+
+
 def as_rows(columns: Mapping[str, Sequence]) -> list[dict[str, Any]]:
     rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
     return [{name: cell for name, cell in row if cell is not ABSENT} for row in rows]

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO, cast
 from mdat.align import printable
 from mdat.errors import UserError
 from mdat.storage import atomic_write
-from mdat.table.cells import ABSENT, Labels, as_rows, as_text, is_formula
+from mdat.table.cells import ABSENT, Labels, as_columns, as_rows, as_text, is_formula
 from mdat.table.columns import NO_ROLES, Layout, numbered
 from mdat.table.containers import arrow, stand_in
 from mdat.table.rows import TableFile
@@ -60,9 +60,7 @@ def check_output(
 
 def write_rows(path: Path | None, columns: Sequence[str], rows: Iterable[dict], *how: Any) -> list:
     """As a `Writer` does, whose further fields are `how`."""
-    rows = list(rows)
-    cells = {name: [row.get(name, ABSENT) for row in rows] for name in columns}
-    return Writer(path, columns, *how).write([cells])
+    return Writer(path, columns, *how).write([as_columns([*rows], columns)])
 
 
 @dataclass

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mdat.errors import UserError, some_of
-from mdat.table.cells import ABSENT, as_label, as_rows, as_text, dotted_names, look_up, unguarded
+from mdat.table.cells import (
+    as_columns,
+    as_label,
+    as_rows,
+    as_text,
+    dotted_names,
+    look_up,
+    unguarded,
+)
 from mdat.table.columns import Layout, all_of, find_roles, flag_of
 from mdat.table.containers import TABLE_ENDINGS, folder_rows, parquet_rows, sheet_rows
 from mdat.table.formats import HEAD, Cells, Source, text_rows
@@ -155,9 +163,8 @@ class TableFile(Source):
         dotted = "." in "".join(wanted.difference(self.roles.values()))
         if self.is_json and (dotted or not set(self.columns).issuperset(chain(*rows))):
             self._meet(rows)
-        cells: dict[str, Sequence]
         if isinstance(rows[0], dict):
-            cells = {name: [row.get(name, ABSENT) for row in rows] for name in self.columns}
+            cells = as_columns(rows, self.columns)
         else:
             cells = dict(zip(self.columns, zip(*rows, strict=True), strict=True))
 
