@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mdat.fast.layers import bag_linear, convolve_max, embed_each
+from mdat.fast.layers import bag_linear, convolve_max, drop, embed_each
 from mdat.rows import BLANK, Rows
 
 PREDICT_ROWS, PREDICT_ENTRIES = 512, 1 << 16  # scored at once, which bounds the memory
@@ -21,6 +21,13 @@ PREDICT_ROWS, PREDICT_ENTRIES = 512, 1 << 16  # scored at once, which bounds the
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+class Dropout(nn.Dropout):
+    """torch's, but faster on a CPU."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return drop(values, self.p) if self.training else values
 
 
 class MLP(nn.Module):
@@ -39,7 +46,7 @@ class MLP(nn.Module):
         self.bias = nn.Parameter(torch.zeros(widths[0]))
         self.layers = nn.Sequential()
         for width, following in pairwise(widths):
-            self.layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, following)])
+            self.layers.extend([nn.ReLU(), Dropout(dropout), nn.Linear(width, following)])
 
     def forward(self, rows: Rows) -> Tensor:
         dropout = self.dropout if self.training else 0.0
@@ -58,7 +65,7 @@ class CNN(nn.Module):
         # A fifth of nn.Conv1d's scale: at Adam's 1e-4, larger noise takes epochs to outgrow.
         self.weight = uniform(sum(widths), kernels, dimension, bound=0.01)
         self.bias = nn.Parameter(torch.zeros(pooled))
-        self.layers = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(pooled, outputs))
+        self.layers = nn.Sequential(nn.ReLU(), Dropout(dropout), nn.Linear(pooled, outputs))
 
     def forward(self, rows: Rows) -> Tensor:
         pooled = convolve_max(rows, self.weight, self.widths)  # conv1d, then the maximum over time
@@ -69,8 +76,8 @@ class Classifier(nn.Sequential):
     """C, or C': one hidden layer as wide as the input. Gives logits."""
 
     def __init__(self, inputs: int, classes: int, dropout: float) -> None:
-        super().__init__(nn.Dropout(dropout), nn.Linear(inputs, inputs), nn.ReLU())
-        self.extend([nn.Dropout(dropout), nn.Linear(inputs, classes)])
+        super().__init__(Dropout(dropout), nn.Linear(inputs, inputs), nn.ReLU())
+        self.extend([Dropout(dropout), nn.Linear(inputs, classes)])
 
 
 class DomainHeads(nn.Module):

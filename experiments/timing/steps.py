@@ -120,6 +120,7 @@ def plain_layers() -> Iterator[None]:
     with mock.patch.multiple(
         models,
         convolve_max=plain_convolve_max,
+        drop=F.dropout,
         bag_linear=lambda rows, weight, dropout, sparse: plain_bag_linear(rows, weight, dropout),
         embed_each=lambda parts, vectors: [replace(part, vectors=vectors) for part in parts],
     ):

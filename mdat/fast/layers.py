@@ -123,6 +123,13 @@ class _Convolution(torch.autograd.Function):
         return reduce(Tensor.add_, to_words)[:, : to_weight.shape[2]], to_weight, None, None, None
 
 
+def drop(values: Tensor, share: float) -> Tensor:
+    """As `F.dropout`, whose Bernoulli draws take three times as long as uniform ones on a CPU."""
+    if values.is_cpu and 0 < share < 1:
+        return values * torch.rand_like(values).ge_(share).div_(1 - share)
+    return F.dropout(values, share)
+
+
 def plain_bag_linear(rows: Rows, weight: Tensor, dropout: float) -> Tensor:
     """A linear layer on bags of features, after dropout. `weight` is (features, outputs)."""
     return F.dropout(rows.dense(len(weight)), dropout) @ weight
@@ -131,7 +138,7 @@ def plain_bag_linear(rows: Rows, weight: Tensor, dropout: float) -> Tensor:
 def bag_linear(rows: Rows, weight: Tensor, dropout: float, sparse: bool = False) -> Tensor:
     """The same, as a sum of `weight`'s rows. With `sparse`, so is its gradient on a CPU."""
     assert rows.counts is not None, "this layer reads bags of features, not token ids"
-    counts = F.dropout(rows.counts, dropout)
+    counts = drop(rows.counts, dropout)
     if sparse and weight.is_cpu:
         live = np.flatnonzero(counts.numpy())  # dropout leaves zeros
         entries = rows.ids.numpy()[live], counts.numpy()[live], live.searchsorted(rows.offsets)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 
 from mdat.data import Dataset
+from mdat.fast.layers import drop
 from mdat.losses import UNLABELLED, balanced_guesses
-from mdat.rows import BLANK, Batch, Rows, upload
+from mdat.rows import Batch, Rows, upload
 
 HIDDEN_WORDS = 0.5  # the share of a row's words that the student does not see
 
@@ -29,11 +29,10 @@ def taught(teacher: Any, dataset: Dataset, batches: Sequence[Batch]) -> list[Bat
         guesses[:, places] = found.unflatten(0, (len(batches), -1))
 
     def thinned(rows: Rows) -> Rows:
-        kept = F.dropout(torch.ones(len(rows.ids), device=device), HIDDEN_WORDS)
-        kept = kept.where(upload(bare.numpy().repeat(rows.lengths), device), 1.0)
-        if rows.counts is None:
-            return replace(rows, ids=rows.ids.masked_fill(kept == 0, BLANK))
-        return replace(rows, counts=rows.counts * kept)
+        if rows.counts is None:  # the CNN drops words itself, and more would break its phrases
+            return rows
+        guessed = upload(bare.numpy().repeat(rows.lengths), device)
+        return replace(rows, counts=drop(rows.counts, HIDDEN_WORDS).where(guessed, rows.counts))
 
     pairs = zip(batches, guesses, strict=True)
     return [replace(batch, rows=thinned(batch.rows), guesses=own) for batch, own in pairs]
