@@ -7,11 +7,12 @@
 enum { WORD, PAIR, TRIPLE, GAP, CHARACTERS, LONGEST = 5, SHAPE_SHIFT = 29, BUCKET_SHIFT = 12 };
 static const uint64_t MULTIPLIER = 0x9E3779B97F4A7C15;
 
-// Its shared weights run from `shared` to `own`, and its private ones on to the next `shared`.
+// Its shared and its private weights each run from here to where the next feature's begin.
 struct feature { uint32_t hash; float scale; int32_t shared, own; };
-// A cell is slot * classes + class, in rising order; or ~row, if its shared weights are `dense`.
+// A private cell is slot * classes + class, in rising order. A shared one is a class; or ~row, for
+// a common feature, which has that row of `dense`, and of `owns`: where each slot's weights begin.
 struct weight { int32_t cell; float value; };
-struct found { uint32_t hash; int32_t count, feature; float value; };
+struct found { uint32_t hash; union { int32_t count, own; }; int32_t feature; float value; };
 
 static uint64_t mix(uint64_t value) {
   for (int turn = 0; turn < 2; turn++) value *= MULTIPLIER, value ^= value >> 32;
@@ -49,11 +50,12 @@ static uint32_t *character_ngrams(const uint32_t *code, const uint32_t *end, uin
 // The features whose hashes have the top bits b are from buckets[b] to buckets[b + 1].
 // Text t has the words from word_starts[t] to word_starts[t + 1], and its codes likewise.
 // `hashes` and `found` have room for the longest text's n-grams, and `places` for eight times that.
-void score(const int32_t *buckets, const struct feature *features, const struct weight *weights,
-           const float *dense, const float *unknown_scales, const float *sharing,
-           const uint64_t *words, const int64_t *word_starts, const uint32_t *codes,
-           const int64_t *code_starts, const int64_t *slots, uint32_t *hashes, struct found *found,
-           int32_t *places, float *restrict scores, int64_t texts, int64_t classes) {
+void score(const int32_t *buckets, const struct feature *features, const struct weight *shareds,
+           const struct weight *privates, const float *dense, const int32_t *owns,
+           const float *unknown_scales, const float *sharing, const uint64_t *words,
+           const int64_t *word_starts, const uint32_t *codes, const int64_t *code_starts,
+           const int64_t *slots, uint32_t *hashes, struct found *found, int32_t *places,
+           float *restrict scores, int64_t texts, int64_t classes, int64_t slot_count) {
   for (int64_t t = 0; t < texts; t++, scores += classes) {
     uint32_t *last = word_ngrams(words + word_starts[t], words + word_starts[t + 1], hashes);
     if (unknown_scales[CHARACTERS] > 0)
@@ -66,7 +68,7 @@ void score(const int32_t *buckets, const struct feature *features, const struct 
       uint32_t hash = *next, at = hash & (room - 1);
       if (unknown_scales[hash >> SHAPE_SHIFT] == 0) continue;
       while (places[at] >= 0 && found[places[at]].hash != hash) at = (at + 1) & (room - 1);
-      if (places[at] < 0) found[places[at] = count++] = (struct found){hash, 0, 0, 0};
+      if (places[at] < 0) found[places[at] = count++] = (struct found){.hash = hash};
       found[places[at]].count++;
       __builtin_prefetch(buckets + (hash >> BUCKET_SHIFT));
     }
@@ -84,26 +86,37 @@ void score(const int32_t *buckets, const struct feature *features, const struct 
       float value = *(met ? &at->scale : unknown_scales + shape);
       if (f->count > 1) value *= 1 + logf(f->count);
       squares[shape == CHARACTERS] += value * value;
-      __builtin_prefetch(weights + at->shared);
-      *known = (struct found){f->hash, 0, at - features, value};
+      __builtin_prefetch(shareds + at->shared);
+      *known = (struct found){f->hash, {at->own}, at - features, value};
       known += met;
+    }
+    for (struct found *f = found; f < known; f++) {
+      const struct feature *at = features + f->feature;
+      int64_t row = at->shared < at[1].shared ? ~shareds[at->shared].cell : -1;
+      if (row >= 0) {
+        for (int64_t c = 0; c < classes; c += 16) __builtin_prefetch(dense + row * classes + c);
+        f->own = owns[row * slot_count + slots[t]];
+      }
+      __builtin_prefetch(privates + f->own);
     }
     float lengths[2] = {sqrtf(kinds * squares[0]), sqrtf(kinds * squares[1])};
     for (struct found *f = found; f < known; f++) {
       const struct feature *at = features + f->feature;
-      const struct weight *w = weights + at->shared, *own = weights + at->own;
+      const struct weight *w = shareds + at->shared, *end = shareds + at[1].shared;
+      const struct weight *own = privates + f->own, *last = privates + at[1].own;
       float value = f->value / lengths[f->hash >> SHAPE_SHIFT == CHARACTERS];
       float shared = value * sharing[slots[t]];
-      if (w < own && w->cell < 0) {
-        const float *row = dense + ~(w++)->cell * classes;
+      if (w < end && w->cell < 0) {
+        const float *row = dense + ~w->cell * classes;
         for (int64_t c = 0; c < classes; c++) scores[c] += shared * row[c];
+      } else {
+        for (; w < end; w++) scores[w->cell] += shared * w->value;
+        for (int64_t left = last - own; left > 1; left -= left / 2)
+          own += own[left / 2 - 1].cell < first ? left / 2 : 0;
+        own += own < last && own->cell < first;
       }
-      for (; w < own; w++) scores[w->cell] += shared * w->value;
-      const struct weight *end = weights + at[1].shared;
-      for (int64_t left = end - w; left > 1; left -= left / 2)
-        w += w[left / 2 - 1].cell < first ? left / 2 : 0;
-      for (w += w < end && w->cell < first; w < end && w->cell < first + classes; w++)
-        scores[w->cell - first] += value * w->value;
+      for (; own < last && (uint32_t)(own->cell - first) < classes; own++)
+        scores[own->cell - first] += value * own->value;
     }
   }
 }

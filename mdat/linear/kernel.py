@@ -32,7 +32,7 @@ class Kernel:
     def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
         """Lays the model out as kernel.c describes, which checks no bounds itself."""
         (slots, classes), count = linear.bias.shape, len(vocabulary)
-        self.classes, shared, private = classes, linear.shared, linear.private
+        self.slots, self.classes, shared, private = slots, classes, linear.shared, linear.private
         beyond = shared.classes.max(initial=0) >= classes or len(linear.sharing) != slots
         if beyond or len(vocabulary.unknown_scales) <= CHARACTERS:
             raise UserError("the model's weights are damaged: restore them, or train again")
@@ -40,22 +40,26 @@ class Kernel:
         inside, rows = is_dense.repeat(shared.sizes), np.arange(is_dense.sum())
         dense = np.zeros((len(rows), classes), np.float32)
         dense[rows.repeat(shared.sizes[is_dense]), shared.classes[inside]] = shared.values[inside]
+        cells, firsts = shared.classes.astype(np.int32), _starts(shared.sizes)[:-1][is_dense]
+        cells[firsts], inside[firsts] = ~rows, False
+        shareds = _structs(cells[~inside], shared.values[~inside].astype("f"))
 
-        feature, slot = np.divmod(private.keys.astype(np.int64).repeat(private.sizes), slots)
-        keys = np.append(shared.keys[is_dense], shared.keys.repeat(shared.sizes)[~inside])
-        # Even for a feature's shared weights, and odd for its private ones.
-        runs = np.append(2 * keys.astype(np.int64), 2 * feature + 1)
-        cells = np.concatenate([~rows, shared.classes[~inside], slot * classes + private.classes])
-        values = np.concatenate([rows, shared.values[~inside], private.values], dtype=np.float32)
-        order = np.argsort(runs, kind="stable")
-        weights = _structs(cells[order].astype(np.int32), values[order])
-        starts = _starts(np.bincount(runs, minlength=2 * count + 2))
+        (keys, _), starts = private.index, _starts(private.sizes)
+        cells = (keys % slots * classes).astype(np.int32).repeat(private.sizes) + private.classes
+        privates = _structs(cells.astype(np.int32), private.values.astype("f"))
+        wanted = shared.index[0][is_dense, None] * slots + np.arange(slots)
+        owns = starts[np.searchsorted(keys, wanted)]
+
         hashes = np.append(vocabulary.hashes, 2**32 - 1).astype(np.uint32)
-        scales = np.append(vocabulary.scales, 0).astype("f")
-        features = _structs(hashes, scales, starts[:-1:2], starts[1::2])
+        runs = (
+            (shared.index[0], np.where(is_dense, 1, shared.sizes)),
+            (keys // slots, private.sizes),
+        )
+        begin = (_starts(np.bincount(*run, minlength=count)[:count]) for run in runs)
+        features = _structs(hashes, np.append(vocabulary.scales, 0).astype("f"), *begin)
         buckets = _starts(np.bincount(hashes[:-1] >> BUCKET_SHIFT, minlength=1 << 20))
         rest = vocabulary.unknown_scales.astype("f"), linear.sharing.astype("f")
-        self.arrays = buckets, features, weights, dense, *rest
+        self.arrays = buckets, features, shareds, privates, dense, owns, *rest
 
     def ngram_scores(self, texts: Iterable[str], slots: np.ndarray) -> np.ndarray:
         """As `Linear.ngram_scores`."""
@@ -70,7 +74,7 @@ class Kernel:
             most = (len(PLACES) + LONGEST - 1) * np.diff(starts).max()  # n-grams in one text
             scratch = np.empty((3, 8 * most), np.int32)
             addresses = (a.ctypes for a in (*self.arrays, *given, *scratch, scores[part]))
-            library.score(*addresses, *map(ctypes.c_int64, scores[part].shape))
+            library.score(*addresses, *map(ctypes.c_int64, (len(batch), self.classes, self.slots)))
             first = part.stop
         return scores
 

@@ -147,8 +147,9 @@ def _named_headers(parsed: Mapping[str, Records], layout: Layout) -> Iterator[tu
             matches = sorted(m for m in _candidates(fields, by_name) if m[0] < 9)
             roles, below = len({flag_of(role) for _, role, _ in matches}), records[place + 1 :]
             rank, _, (text, *_) = next((m for m in matches if m[1] == "text"), (9, "", [""]))
-            sizes = [*map(len, map("".join, zip(*(f for _, f in below), strict=False)))]
-            is_longest = bool(text and sizes) and sizes.index(max(sizes)) == fields.index(text)
+            cells = zip(*(f for _, f in below), strict=False) if text else ()
+            sizes = [*map(len, map("".join, cells))]
+            is_longest = bool(sizes) and sizes.index(max(sizes)) == fields.index(text)
             # A lone "Reviews" above columns is a title, and a later "text" may be just a cell.
             lone = len(fields) == 1 and divided and (rank > 1 or place > 0)
             if roles > 1 or (text and not lone and (place == 0 or is_longest)):

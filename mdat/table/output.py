@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from importlib import import_module
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -31,6 +31,7 @@ BINARY = {".xlsx": "xlsx", ".parquet": "parquet"}
 ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767  # Excel's limits, for a sheet and for a cell
 NOT_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+FORMULA_START = re.compile(r"\0\s*[=+\-@]")  # in cells that each have a NUL before them
 Chunk = Mapping[str, Sequence]  # some rows, by column
 
 
@@ -116,11 +117,15 @@ class Writer:
             return text
 
         def column(values: Sequence) -> Iterable[str]:
-            if {*map(type, values)} == {float} and math.isfinite(sum(values)):
+            kinds = {*map(type, values)}
+            if kinds == {int} or (kinds == {float} and math.isfinite(sum(values))):
                 return map(repr, values)
-            safe = [v if type(v) is str and v[:1].isalnum() else guarded(v) for v in values]
-            quoted = [gap in v or '"' in v or "\n" in v or "\r" in v for v in safe]
-            for place in compress(range(len(safe)), quoted):
+            if kinds != {str} or FORMULA_START.search("\0" + (whole := "\0".join(values))):
+                values = [v if type(v) is str and v[:1].isalnum() else guarded(v) for v in values]
+                whole = "".join(values)
+            safe = [*values]
+            marks = [mark for mark in (gap, '"', "\n", "\r") if mark in whole]
+            for place in {n for mark in marks for n, text in enumerate(safe) if mark in text}:
                 safe[place] = '"' + safe[place].replace('"', '""') + '"'
             return safe
 

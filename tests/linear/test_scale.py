@@ -94,9 +94,14 @@ def test_the_manuals_lines_fit_and_predict_on_a_dask_cluster(tmp_path, monkeypat
     assert len(found) == len(frame) and list(found.prediction) == list(alone.predict(found))
 
 
-@pytest.fixture(scope="module")
-def model():
-    return fit(*MIXED)
+@pytest.fixture(scope="module", params=[3, 12], ids="{} classes".format)
+def model(request):
+    if request.param == 3:
+        return fit(*MIXED)
+    many = fit(*joined(MIXED, table({"a": [1] * 12, "b": [1] * 12}, 150, seed=1)))
+    sizes = many.backend.linear.shared.sizes
+    assert sizes.min() < kernel.DENSE <= sizes.max()  # both of the kernel's layouts
+    return many
 
 
 @pytest.mark.slow
