@@ -2,19 +2,20 @@
 
 python -m experiments.speed --data DIR --out runs/speed
 
-`fdu`, `amazon` and `first-run` time the scripts; `train-` cases time all of train.py, and
-`predict-` cases prediction. But for CLINC150, train.py is timed on generated texts of twelve words.
+`fdu`, `amazon` and `first-run` time the scripts; `train-` cases all of train.py, `predict-` cases
+prediction and `encode-` cases MiniLM. But for CLINC150, train.py is timed on generated texts.
 """
 
 import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from experiments.competitors import PIPELINES
+from experiments.competitors import ENCODER, PIPELINES
 from experiments.public_tables import rows_of
 from experiments.runner import Lines, Study, committed
 from experiments.timing import serving, steps, training
@@ -32,7 +33,8 @@ GENERATED = {
     "train-million": ("1,000,000 rows, with `--jobs 2`", (1_000_000, 2, 4), ("--jobs", "2")),
 }
 SERVED = "stance", "clinc", "xsid", "uci"
-CASES = *steps.SCRIPTS, "first-run", *GENERATED, "train-clinc", *(f"predict-{t}" for t in SERVED)
+RATES = [f"{kind}-{table}" for kind in ("predict", "encode") for table in SERVED]
+CASES = *steps.SCRIPTS, "first-run", *GENERATED, "train-clinc", *RATES
 
 
 def measure(study: Study, scratch: Path, case: str) -> Record:
@@ -42,10 +44,13 @@ def measure(study: Study, scratch: Path, case: str) -> Record:
         return {"steps": steps.compare(steps.Steps(case, study.data, not study.data))}
     if case == "first-run":
         return {"steps": {"FDU-MTL, a first run's start": steps.first_run(study.data, scratch)}}
-    if case.startswith("predict-"):
-        table = study.table(case.removeprefix("predict-"))
+    kind, _, name = case.partition("-")
+    if kind == "predict":
         with threadpool_limits(1):
-            return {"rates": serving.rates(table, scratch, 20_000 // shrink)}
+            return {"rates": serving.rates(study.table(name), scratch, 20_000 // shrink)}
+    if kind == "encode":
+        with threadpool_limits(1):
+            return {"rates": serving.encoder_rates(study.table(name), ENCODER, 1000 // shrink)}
     if case in GENERATED:
         title, (rows, *others), flags = GENERATED[case]
         generated = [*training.generate(rows // shrink, *others)]
@@ -74,9 +79,11 @@ def training_table(runs: Sequence[Record]) -> Lines:
 
 
 def serving_table(runs: Sequence[Record]) -> Lines:
-    found = {run["case"].removeprefix("predict-"): run["rates"] for run in runs if "rates" in run}
-    methods = next(iter(found.values()), ())
-    lines = ([method, *(f"{own[method]:,}" for own in found.values())] for method in methods)
+    found: dict[str, Record] = {}
+    for run in (run for run in runs if "rates" in run):
+        found.setdefault(run["case"].partition("-")[2], {}).update(run["rates"])
+    methods = dict.fromkeys(chain(*found.values()))
+    lines = ([m, *(f"{own[m]:,}" if m in own else "-" for own in found.values())] for m in methods)
     return [["rows a second", *found], *lines]
 
 

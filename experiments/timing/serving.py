@@ -44,6 +44,24 @@ def rates(table: Table, scratch: Path, rows: int) -> Record:
                 FastText(scratch, longest).fit(texts, labels).model.predict, new
             )
 
+    return _take_turns(methods, rows)
+
+
+def encoder_rates(table: Table, name: str, rows: int) -> Record:
+    """The same for a frozen encoder, with no cache, on training texts that all differ."""
+    from sentence_transformers import SentenceTransformer
+
+    from mdat.encoder.encode import Encoder
+
+    texts = [*dict.fromkeys(table.inputs(np.random.RandomState(0).permutation(table.own_rows)))]
+    ours = partial(Encoder(name, "cpu").encode, texts[:rows])
+    theirs = partial(SentenceTransformer(name, device="cpu").encode, texts[:rows])
+    np.testing.assert_allclose(ours(), theirs(), atol=1e-4)
+    methods: dict = {"MiniLM, as mdat runs it": ours, "`SentenceTransformer.encode`": theirs}
+    return _take_turns(methods, len(texts[:rows]))
+
+
+def _take_turns(methods: dict[str, Callable[[], object]], rows: int) -> Record:
     def rate(method: Callable[[], object]) -> float:
         started = time.process_time()
         with redirect_stderr(io.StringIO()):
