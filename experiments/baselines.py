@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from experiments import comparison
-from experiments.methods.catalogue import Method, method_in, methods
+from experiments.methods.catalogue import TRIED, Method, method_in, methods
 from experiments.study import PATIENCE, SCRIPTS, Study
 from mdat import data, flags
 from mdat.align import align
@@ -30,11 +30,12 @@ STUDIES = {
     "per-domain pooled source-only msda dann mdan cmsc-ls cmsc-svm cmsc-log mt-cnn mt-dnn asp-mtl",
     "ablation": "mdat mdat-l1 alpha-0 mdat-no-ramp mdat-dense-adam",
     "sensitivity": "alpha-0 alpha-0.01 alpha-0.1 mdat alpha-1 alpha-2 beta-1 beta-2 beta-3 beta-5",
+    "weights": " ".join(f"{name}-{x:g}" for name, (_, values) in TRIED.items() for x in values),
     "ledger": "mdat alpha-0 mdd-clock bounded batch-norm dense-adam 15-epochs 30-epochs "
     "50-epochs other-folds all-rows unwhitened mdd mdat-centroid",
     "joint": "joint-mdat joint-alpha-0 joint-man",
 }
-ON_AMAZON, AS_THE_SCRIPTS = ("ablation", "sensitivity"), ("ledger", "joint")
+ON_AMAZON, AS_THE_SCRIPTS = ("ablation", "sensitivity", "weights"), ("ledger", "joint")
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:

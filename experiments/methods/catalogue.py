@@ -28,6 +28,12 @@ ALL, MLP, LABELLED = "amazon msuda fdu", "amazon msuda", "amazon fdu"
 # The ledger's causes together, as MAN's code has them.
 JOINT = {"averaging": False, "dense_adam": True, "epochs": 30}
 JOINT_CNN = {"averaging": False, "epochs": 50}
+# Each rival's weight on its unlabelled rows' loss, and the values that it is chosen from.
+TRIED = {
+    "after-dacl": ("disagreement", (0.01, 0.1, 1.0)),
+    "after-mbf": ("frobenius", (0.3, 1.0, 3.0)),
+    "after-cral": ("unlabelled", (0.03, 0.1, 0.3)),
+}
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,9 @@ def methods(benchmark: str) -> dict[str, Method]:
     every |= {f"{n}-epochs": Method(None, {"epochs": n}) for n in (15, 30, 50)}
     every |= {f"alpha-{x:g}": Method(None, {"alpha": x}) for x in (0.01, 0.1, 1.0, 2.0)}
     every |= {f"beta-{x:g}": Method(None, {"beta": x}) for x in (1.0, 2.0, 3.0, 5.0)}
+    for name, (key, values) in TRIED.items():
+        train, usual = every[name].train, every[name].settings
+        every |= {f"{name}-{x:g}": Method(train, {**usual, key: x}) for x in values}
     return {name: method for name, method in every.items() if benchmark in method.benchmarks}
 
 
