@@ -7,6 +7,7 @@ Folders whose runs are on other data, folds or splits are refused.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from os.path import commonpath
 from pathlib import Path
 
@@ -125,7 +126,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     lines = compare(methods, args.against or names[0], {name: cited[name] for name in chosen})
     rows = "Development" if settings.get("dev_only") else "Test"
     source = " on generated sample data" if settings.get("sample") else ""
-    notes = [f"{rows} accuracy{source} in percent, with its standard deviation over runs.", PAIRED]
+    spread = ", with its standard deviation over runs" * any("±" in c for c in chain(*lines))
+    notes = [f"{rows} accuracy{source} in percent{spread}.", PAIRED]
     notes += ["Cited rows are from Wu (2024), and are never in bold."] if chosen else []
     show("\n".join(formats[args.format](lines, len(names), notes)))
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from mdat import data, flags, ranks
-from mdat.errors import notice
+from mdat.errors import notice, some_of
 from mdat.fast.optimizers import Adam, descend
 from mdat.flags import SAMPLE_EPOCHS, choose, number, path
 from mdat.models import SharedPrivateCNN
@@ -111,6 +111,9 @@ class Experiment:
                 vectors = replace(s.vectors, then=partial(_seconds_of, run))
                 run.settings = replace(s, vectors=vectors)
             yield run
+        bare = [run["name"] for run in self.folder.runs if run.get("weights") is False]
+        if bare and not self.args.no_weights:
+            notice(f"{some_of(bare)} ran with --no-weights; for weights, use another --out.")
         if self.args.out and not ranks.rank():
             report.save_curves(self.folder.runs, self.args.out)
             if self.args.table:

@@ -34,6 +34,7 @@ FEW, MANY = 2, 8  # the rows of a stray class, and of the usual class beside it
 def check_columns(given: Given, sample: Mapping[str, list], roles: Mapping[str, str]) -> None:
     """`sample` has some cells of each column. One that has no role may still matter."""
     layout, texts, unused = given.layout, all_of("text", roles), []
+    ours = ["explanation"] if "prediction" in sample else []  # as predict.py wrote it
     for name, values in sample.items():
         cells = [cell.strip()[:200] for cell in values if isinstance(cell, str) and cell.strip()]
         kinds, flag = {cell.lower() for cell in cells}, shlex.quote(name)
@@ -41,7 +42,7 @@ def check_columns(given: Given, sample: Mapping[str, list], roles: Mapping[str, 
         if guessed and sum(bool(ID.fullmatch(cell)) for cell in cells) > 0.8 * len(values):
             insist = "if they are the texts", f"--text {flag}", f"text_column={name!r}"
             raise Ambiguous(f"the text column {name!r} holds ids: choose another", insist)
-        if name in (*roles.values(), "answer", "picked", "explanation"):
+        if name in (*roles.values(), "answer", "picked", *ours):
             continue
         if len(kinds) < 7 and kinds & {"reject", "rejected"} and "labels" not in layout.as_is:
             obey = "to leave those rows unlabelled", f"--verdict {flag}", "None as their labels"

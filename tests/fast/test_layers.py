@@ -120,6 +120,15 @@ def test_the_layer_for_bags_equals_the_plain_one(documents, sparse):
     assert_close(with_gradients(ours, weight), with_gradients(plain, weight), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_drop_is_dropout(share):
+    values = torch.full((4000,), 3.0, requires_grad=True)
+    found = layers.drop(values, share)
+    assert (found == 0).float().mean() == pytest.approx(share, abs=0.03)
+    assert_close(found.detach().unique(), torch.dropout(values.detach(), share, True).unique())
+    assert_close(3 * torch.autograd.grad(found.sum(), values)[0], found)
+
+
 @pytest.mark.parametrize("layer", [layers.bag_linear, layers.plain_bag_linear])
 def test_dropout_hides_a_share_of_the_features_and_scales_the_rest(layer):
     outputs = layer(Rows.from_lists([[1]] * 2000, [[3]] * 2000), torch.ones(2, 1), 0.25)

@@ -238,11 +238,14 @@ def test_the_table_gives_the_papers_figure_and_the_gap():
     assert partial.splitlines()[-1].split() == ["average", "88.00", "-", "-"]
 
 
-def test_no_weights_keeps_the_results_and_deletes_nothing(tiny, run_script, tmp_path):
+def test_no_weights_keeps_the_results_and_deletes_nothing(tiny, run_script, tmp_path, capsys):
     run = partial(run_script, train_amazon, tmp_path, "--domains", "cars", "--folds")
     run(0)
     assert len(run(0, 1, "--no-weights")["runs"]) == 2
     assert [file.name for file in tmp_path.glob("*.pt")] == ["fold-0-seed-0.pt"]
+    assert "--no-weights" not in capsys.readouterr().err
+    run(0, 1)
+    assert "fold-1-seed-0 ran with --no-weights" in capsys.readouterr().err
 
 
 def test_the_time_left_is_that_of_all_the_runs(tiny, run_script, tmp_path, monkeypatch, capsys):
