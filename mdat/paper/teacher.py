@@ -12,6 +12,7 @@ from mdat.losses import UNLABELLED, balanced_guesses
 from mdat.rows import Batch, Rows, upload
 
 HIDDEN_WORDS = 0.5  # the share of a row's words that the student does not see
+SHARED_ALONE = ""  # a domain with no private extractor
 
 
 def taught(teacher: Any, dataset: Dataset, batches: Sequence[Batch]) -> list[Batch]:
@@ -25,7 +26,9 @@ def taught(teacher: Any, dataset: Dataset, batches: Sequence[Batch]) -> list[Bat
         # A domain with no labels is taken to have its classes in the others' shares.
         known = [dataset.train[domain]] if domain in dataset.train else dataset.train.values()
         counts = torch.cat([split.labels for split in known]).bincount(minlength=dataset.classes)
-        found = balanced_guesses(teacher.predict(rows, domain), (counts / counts.sum()).to(device))
+        views = [domain, SHARED_ALONE] if domain in teacher.domains else [domain]
+        answers = torch.stack([teacher.predict(rows, view) for view in views]).mean(0)
+        found = balanced_guesses(answers, (counts / counts.sum()).to(device))
         guesses[:, places] = found.unflatten(0, (len(batches), -1))
 
     def thinned(rows: Rows) -> Rows:

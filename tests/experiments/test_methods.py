@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from experiments.baselines import STUDIES
 from experiments.methods import cral, dacl, dann, linear, man, mbf, readings
 from experiments.methods.catalogue import Method, methods
 from experiments.methods.networks import domain_game, halves
@@ -22,7 +23,10 @@ from mdat.rows import Batch
 CPU = torch.device("cpu")
 PARTS = {"amazon": [0], "msuda": ["cars"], "fdu": []}
 OWN_LOOPS = {
-    name: b for b in ("fdu", "amazon", "msuda") for name, m in methods(b).items() if m.train
+    name: b
+    for b in ("fdu", "amazon", "msuda")
+    for name, m in methods(b).items()
+    if m.train and name not in STUDIES["weights"].split()
 }
 CASES = [(benchmark, name) for name, benchmark in OWN_LOOPS.items() if "joint" not in name]
 CASES += [("fdu", "linear"), ("fdu", "after-cral")]

@@ -136,6 +136,13 @@ def test_an_unused_text_column_is_named_and_can_be_joined(save, table):
     assert "like text: 'title'; to join it, pass --text title --text text" in describe(table(path))
     found = table(path, flags="--text title text")
     assert found.texts[3] == "my title 3 body" and "like text" not in describe(found)
+
+
+@pytest.mark.parametrize("other", ["shop", "prediction"])
+def test_only_an_explanation_beside_predictions_is_taken_for_ours(save, table, other):
+    rows = ((f"my reason {n}", "body", "Big Shop", n % 2) for n in range(24))
+    said = describe(table(save([("explanation", "text", other, "label"), *rows])))
+    assert ("like text: 'explanation'" in said) == (other == "shop")
     assert [row.text for row in TableFile(path, Layout(trained=found.columns))] == found.texts
     for name in ("title", "text"):
         file = TableFile(save(f"id,{name}\n1,alone\n"), Layout(trained=found.columns))
