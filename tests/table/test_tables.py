@@ -136,6 +136,10 @@ def test_an_unused_text_column_is_named_and_can_be_joined(save, table):
     assert "like text: 'title'; to join it, pass --text title --text text" in describe(table(path))
     found = table(path, flags="--text title text")
     assert found.texts[3] == "my title 3 body" and "like text" not in describe(found)
+    assert [row.text for row in TableFile(path, Layout(trained=found.columns))] == found.texts
+    for name in ("title", "text"):
+        file = TableFile(save(f"id,{name}\n1,alone\n"), Layout(trained=found.columns))
+        assert [row.text for row in file] == ["alone"] and "only a part" in file.notes()[0]
 
 
 @pytest.mark.parametrize("other", ["shop", "prediction"])
@@ -143,10 +147,6 @@ def test_only_an_explanation_beside_predictions_is_taken_for_ours(save, table, o
     rows = ((f"my reason {n}", "body", "Big Shop", n % 2) for n in range(24))
     said = describe(table(save([("explanation", "text", other, "label"), *rows])))
     assert ("like text: 'explanation'" in said) == (other == "shop")
-    assert [row.text for row in TableFile(path, Layout(trained=found.columns))] == found.texts
-    for name in ("title", "text"):
-        file = TableFile(save(f"id,{name}\n1,alone\n"), Layout(trained=found.columns))
-        assert [row.text for row in file] == ["alone"] and "only a part" in file.notes()[0]
 
 
 @pytest.mark.parametrize("number", [2, 3])
