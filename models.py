@@ -97,6 +97,7 @@ class SharedPrivate(nn.Module):
     """F_s, one F_d^i for each of `domains`, and C. Any other domain's private vector is zero.
 
     `extractor(outputs)` builds one extractor: any module from `Rows` to (rows, outputs).
+    `private_dropout` drops a row's whole private vector, so that F_s goes on learning.
     """
 
     def __init__(
@@ -107,6 +108,7 @@ class SharedPrivate(nn.Module):
         private: int,
         dropout: float,
         classes: int,
+        private_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.domains, self.private_size = list(domains), private
@@ -116,6 +118,7 @@ class SharedPrivate(nn.Module):
         self.config: dict[str, Any] = dict(
             domains=self.domains, shared=shared, private=private, dropout=dropout, classes=classes
         )
+        self.private_dropout = nn.Dropout1d(private_dropout)
 
     def features(self, rows: Rows, sizes: Mapping[str, int]) -> Tensor:
         """F^i(x) = [F_s(x), F_d^i(x)], where `sizes` says how many rows in turn each domain has."""
@@ -127,7 +130,7 @@ class SharedPrivate(nn.Module):
             else shared.new_zeros(len(part), self.private_size)
             for domain, part in zip(sizes, parts, strict=True)
         ]
-        return torch.cat([shared, torch.cat(private)], 1).relu()
+        return torch.cat([shared, self.private_dropout(torch.cat(private))], 1).relu()
 
     def read(self, parts: list[Rows]) -> list[Rows]:
         """What the extractors get of their rows."""
@@ -171,11 +174,12 @@ class SharedPrivateMLP(SharedPrivate):
         dropout: float,
         classes: int = 2,
         sparse: bool = False,
+        private_dropout: float = 0.0,
     ) -> None:
         def extractor(outputs: int) -> MLP:
             return MLP(inputs, hidden, outputs, dropout, sparse)
 
-        super().__init__(extractor, domains, shared, private, dropout, classes)
+        super().__init__(extractor, domains, shared, private, dropout, classes, private_dropout)
         self.config |= dict(inputs=inputs, hidden=list(hidden))
 
 
@@ -200,7 +204,7 @@ class SharedPrivateCNN(SharedPrivate):
         def extractor(outputs: int) -> CNN:
             return CNN(vectors.shape[1], widths, kernels, outputs, dropout)
 
-        super().__init__(extractor, domains, shared, private, dropout, classes)
+        super().__init__(extractor, domains, shared, private, dropout, classes, private_dropout)
         self.vectors = nn.Parameter(vectors.clone())  # (words, dimension); row BLANK stays zero
         self.config |= dict(widths=list(widths), kernels=kernels)
         self.config |= dict(word_dropout=word_dropout, private_dropout=private_dropout)
@@ -212,8 +216,4 @@ class SharedPrivateCNN(SharedPrivate):
         if self.training:  # a dropped word reads as an unknown one
             dropped = torch.rand(len(rows.ids), device=self.device) < self.config["word_dropout"]
             rows = replace(rows, ids=rows.ids.masked_fill(dropped, BLANK))
-        features = super().features(rows, sizes)
-        shared, private = features.split([self.config["shared"], self.private_size], 1)
-        # Drops a row's whole private vector, so that the shared extractor goes on learning.
-        private = F.dropout1d(private, self.config["private_dropout"], self.training)
-        return torch.cat([shared, private], 1)
+        return super().features(rows, sizes)

@@ -32,6 +32,7 @@ HIDDEN = 1000, 500
 # Our choices (docs/method.md).
 EPOCHS = 15  # development accuracy picks one of them
 RAMP_STEPS = 10_000  # steps over which `ramp` rises from 0 to 0.1, as in MDD
+PRIVATE_DROPOUT = 0.5  # only with --semi-supervised
 
 
 def settings() -> MLPSettings:
@@ -42,7 +43,8 @@ def settings() -> MLPSettings:
 
 def network(s: MLPSettings, dataset: data.Dataset) -> SharedPrivate:
     sizes = dataset.inputs, s.hidden, s.shared, s.private
-    return SharedPrivateMLP([*dataset.train], *sizes, s.dropout, dataset.classes, not s.dense_adam)
+    rest = dataset.classes, not s.dense_adam, PRIVATE_DROPOUT * s.semi_supervised
+    return SharedPrivateMLP([*dataset.train], *sizes, s.dropout, *rest)
 
 
 def train(

@@ -42,7 +42,7 @@ class SharedPrivateEncoder(SharedPrivate):
         transformer = training_encoder(encoder, "cpu")
         transformer.let_learn()
         extractor = partial(Head, transformer.width)
-        super().__init__(extractor, domains, shared, private, dropout, classes)
+        super().__init__(extractor, domains, shared, private, dropout, classes, private_dropout)
         self.transformer = transformer
         name = str(Path(encoder).resolve()) if Path(encoder).exists() else encoder
         self.config |= dict(encoder=name, private_dropout=private_dropout)
@@ -52,8 +52,4 @@ class SharedPrivateEncoder(SharedPrivate):
         vectors = self.transformer([*rows.texts])
         vectors = F.layer_norm(vectors, vectors.shape[1:])  # so that all encoders have one scale
         entries = torch.arange(len(rows), device=vectors.device), np.arange(len(rows) + 1)
-        features = super().features(Rows(*entries, vectors=vectors), sizes)
-        shared, private = features.split([self.config["shared"], self.private_size], 1)
-        # Drops a row's whole private vector, so that a new domain is served too.
-        private = F.dropout1d(private, self.config["private_dropout"], self.training)
-        return torch.cat([shared, private], 1)
+        return super().features(Rows(*entries, vectors=vectors), sizes)
