@@ -98,7 +98,7 @@ class Run(Generic[S]):
         """The epoch's steps, each with its batch. `progress` is the share of the training done."""
         steps = range(epoch * self._length, (epoch + 1) * self._length)
         drawn: Iterable[Batch] = self._draw(steps)
-        if self.settings.semi_supervised and epoch >= self.settings.untaught():
+        if self.settings.semi_supervised and epoch:  # the first has no teacher yet
             from mdat.paper.teacher import taught
 
             with self.averaged():

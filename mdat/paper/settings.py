@@ -41,10 +41,6 @@ class Settings:
         """As results.json holds them. A folder refuses runs with any others."""
         return dict(vars(self))
 
-    def untaught(self) -> int:
-        """The epochs before `semi_supervised` has a teacher."""
-        return 1
-
     def schedule(self, model: Any, optimizers: Sequence[Any]) -> Callable[[float], None]:
         """What sets the learning rates from the share of the training done: here, nothing."""
         return lambda progress: None
@@ -66,10 +62,6 @@ class CNNSettings(Settings):
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"vectors": self.vectors.describe()}
-
-    def untaught(self) -> int:
-        """A CNN learns slowly, and an earlier teacher would hold it back."""
-        return max(self.epochs // 2, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

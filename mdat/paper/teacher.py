@@ -8,8 +8,8 @@ import torch
 
 from mdat.data import Dataset
 from mdat.fast.layers import drop
-from mdat.losses import UNLABELLED, balanced_guesses
-from mdat.rows import Batch, Rows, upload
+from mdat.losses import UNLABELLED, balanced_guesses, weighted_guesses
+from mdat.rows import BLANK, Batch, Rows, upload
 
 HIDDEN_WORDS = 0.5  # the share of a row's words that the student does not see
 SHARED_ALONE = ""  # a domain with no private extractor
@@ -23,19 +23,22 @@ def taught(teacher: Any, dataset: Dataset, batches: Sequence[Batch]) -> list[Bat
     for number, domain in enumerate(first.sizes):
         (places,) = torch.where(bare & (first.domains.cpu() == number))
         rows = Rows.join([batch.rows.take(places.numpy()) for batch in batches])
-        # A domain with no labels is taken to have its classes in the others' shares.
-        known = [dataset.train[domain]] if domain in dataset.train else dataset.train.values()
+        answers, guess = teacher.predict(rows, domain), balanced_guesses
+        if domain in teacher.domains:  # a second view
+            answers = (answers + teacher.predict(rows, SHARED_ALONE)) / 2
+        known = [*dataset.train.values()]  # a target is taken to have the sources' shares
+        if domain in dataset.train:
+            known, guess = [dataset.train[domain]], weighted_guesses
         counts = torch.cat([split.labels for split in known]).bincount(minlength=dataset.classes)
-        views = [domain, SHARED_ALONE] if domain in teacher.domains else [domain]
-        answers = torch.stack([teacher.predict(rows, view) for view in views]).mean(0)
-        found = balanced_guesses(answers, (counts / counts.sum()).to(device))
+        found = guess(answers, (counts / counts.sum()).to(device))
         guesses[:, places] = found.unflatten(0, (len(batches), -1))
 
     def thinned(rows: Rows) -> Rows:
-        if rows.counts is None:  # the CNN drops words itself, and more would break its phrases
-            return rows
-        guessed = upload(bare.numpy().repeat(rows.lengths), device)
-        return replace(rows, counts=drop(rows.counts, HIDDEN_WORDS).where(guessed, rows.counts))
+        kept = drop(torch.ones(len(rows.ids), device=device), HIDDEN_WORDS)
+        kept = kept.where(upload(bare.numpy().repeat(rows.lengths), device), 1.0)
+        if rows.counts is None:
+            return replace(rows, ids=rows.ids.masked_fill(kept == 0, BLANK))
+        return replace(rows, counts=rows.counts * kept)
 
     pairs = zip(batches, guesses, strict=True)
     return [replace(batch, rows=thinned(batch.rows), guesses=own) for batch, own in pairs]
