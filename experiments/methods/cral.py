@@ -14,7 +14,7 @@ from mdat.losses import UNLABELLED, classification_loss, l1_discrepancy, soft_la
 from mdat.models import Classifier
 from mdat.paper.run import Run
 
-SETTINGS = {"adversarial": 0.05, "unlabelled": 0.3, "diversity": 0.01}
+SETTINGS = {"adversarial": 0.05, "unlabelled": 0.03, "diversity": 0.01}
 APART = 10.0  # the squared distance between the mean shared features past which nothing is gained
 RADIUS = 0.1  # of the noise, as a share of the length of a row's features
 

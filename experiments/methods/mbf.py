@@ -12,7 +12,7 @@ from mdat.losses import UNLABELLED, classification_loss
 from mdat.models import Classifier, SharedPrivate
 from mdat.paper.run import Run
 
-SETTINGS = {"adversarial": 0.05, "frobenius": 1.0}
+SETTINGS = {"adversarial": 0.05, "frobenius": 0.3}
 
 
 def batch_norms(logits: Tensor, size: int) -> Tensor:

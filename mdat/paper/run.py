@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from math import isfinite
 from statistics import fmean
 from typing import Any, Generic
@@ -16,9 +17,11 @@ from tqdm import tqdm
 from mdat import machine
 from mdat.data import Batches, Dataset, Split
 from mdat.errors import UserError, notice
+from mdat.paper.bayes import Regression
 from mdat.paper.folder import Folder, Record, run_name, variant_name
 from mdat.paper.report import accuracies, run_record
 from mdat.paper.settings import S
+from mdat.paper.teacher import taught
 from mdat.rows import Batch
 
 CPU = torch.device("cpu")
@@ -99,10 +102,8 @@ class Run(Generic[S]):
         steps = range(epoch * self._length, (epoch + 1) * self._length)
         drawn: Iterable[Batch] = self._draw(steps)
         if self.settings.semi_supervised and epoch:  # the first has no teacher yet
-            from mdat.paper.teacher import taught
-
             with self.averaged():
-                drawn = taught(self.model, self.dataset, [*drawn])
+                drawn = taught(self.model, self._linear, self.dataset, [*drawn])
         self.model.train()
         for step, batch in zip(steps, drawn, strict=True):
             self.step, self.progress = step, step / (self.settings.epochs * self._length)
@@ -175,6 +176,10 @@ class Run(Generic[S]):
         run |= {"seconds": round(self.seconds, 1), "peak_memory_mb": machine.peak_memory_mb()}
         run["model"] = getattr(model, "kind", None)
         return run_record(dataset.variant, run, dev, test or dict.fromkeys(dataset.test))
+
+    @cached_property
+    def _linear(self) -> Regression:
+        return Regression(self.dataset.train, self.dataset.classes)
 
     def _resume(self, state: Record, parts: list[Any]) -> None:
         try:

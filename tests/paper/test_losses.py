@@ -221,6 +221,24 @@ def test_soft_label_loss_by_hand_and_on_huge_logits(dtype):
     assert logits.grad.tolist() == [[0.125, -0.125], [0.25, -0.25]] and targets.grad is None
 
 
+def test_weighted_guesses_keep_each_rows_class_and_weigh_a_rare_one_up_to_five_times():
+    even, sure = torch.tensor([0.5, 0.5]), torch.eye(2)
+    found = losses.weighted_guesses(sure[[0, 0, 0, 1]], even)
+    torch.testing.assert_close(found, torch.tensor([[2 / 3, 0]] * 3 + [[0, 2]]))
+    assert losses.weighted_guesses(sure[[0] * 99 + [1]], even)[-1, 1] == 5
+    found = losses.weighted_guesses(torch.tensor([[2, 1], [1, 2]]) / 3, even, sharpness=2)
+    torch.testing.assert_close(found, torch.tensor([[0.8, 0.2], [0.2, 0.8]]))
+
+
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_balanced_guesses_are_probabilities_in_the_given_shares(seed, classes):
+    drawn = torch.randn(41, classes, generator=torch.Generator().manual_seed(seed))
+    shares, answers = drawn[0].softmax(0), (drawn[1:] + torch.arange(classes)).div(2).softmax(1)
+    found = losses.balanced_guesses(answers, shares)
+    torch.testing.assert_close(found.sum(1), torch.ones(40))
+    torch.testing.assert_close(found.mean(0), shares, atol=0.01, rtol=0)
+
+
 def test_the_source_target_discrepancy_by_hand():
     auxiliary = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0.25, 0.5, 0.25]]).log()
     logits = torch.eye(3)[[0, 2, 0]]

@@ -14,8 +14,10 @@ from mdat.checkpoints import load_weights
 from mdat.fast import optimizers
 from mdat.losses import UNLABELLED, margin_discrepancy
 from mdat.models import SharedPrivateMLP
+from mdat.paper.bayes import Regression
 from mdat.paper.run import Run
 from mdat.paper.teacher import taught
+from mdat.rows import Rows
 
 each_script = pytest.mark.parametrize(
     "script", [train_amazon, train_fdu, msuda], ids=lambda script: script.__name__
@@ -204,16 +206,17 @@ def test_the_short_form_of_the_loop_trains_as_the_long_one(tiny):
 @pytest.mark.parametrize("name", ["msuda", "fdu"])
 def test_a_teacher_guesses_only_unlabelled_rows_in_the_known_shares(name, small):
     class Biased:
+        domains = ()
+
         def predict(self, rows, domain):
-            return torch.stack(
-                [torch.from_numpy(rows.lengths) / 3, torch.zeros(len(rows))], 1
-            ).softmax(1)
+            odds = torch.from_numpy(rows.lengths - rows.lengths.mean()).float() / 3 + 0.2
+            return torch.stack([odds, 0 * odds], 1).softmax(1)
 
     (dataset,) = data.load_benchmark(name, ["cars"], ["phones", "cars"], None, True)
     batches = [*data.Batches(dataset, 8, 0, torch.device("cpu"))(range(12))]
-    found, bare = taught(Biased(), dataset, batches), batches[0].labels == UNLABELLED
+    found, bare = taught(Biased(), Biased(), dataset, batches), batches[0].labels == UNLABELLED
     guesses = torch.stack([batch.guesses for batch in found])
-    assert not guesses[:, ~bare].any() and torch.allclose(guesses[:, bare].sum(2), torch.ones(1))
+    assert not guesses[:, ~bare].any() and guesses[:, bare].any(2).all()
     share = dataset.train["phones"].labels.float().mean().item()
     own = bare & (batches[0].domains == (1 if name == "msuda" else 0))  # a target has the sources'
     assert guesses[:, own, 1].mean().item() == pytest.approx(share, abs=0.01)
@@ -223,7 +226,23 @@ def test_a_teacher_guesses_only_unlabelled_rows_in_the_known_shares(name, small)
         return sum(int((r.ids if r.counts is None else r.counts).count_nonzero()) for r in rows)
 
     assert words(found, ~bare) == words(batches, ~bare)
-    assert words(found, bare) / words(batches, bare) == pytest.approx(0.5, abs=0.05)
+    kept = words(found, bare) / words(batches, bare)
+    assert kept == (pytest.approx(0.5, abs=0.05) if name == "msuda" else 1)
+
+
+@pytest.mark.parametrize("bags", [True, False])
+def test_the_linear_teacher_reads_pairs_in_text_and_survives_rows_that_it_cannot_read(bags):
+    def rows(*ids):
+        return Rows.from_lists(ids, [[1] * len(row) for row in ids] if bags else None)
+
+    train = data.Split(rows(*[[1, 2], [2, 1], [3]] * 10), torch.tensor([0, 1, 2] * 10))
+    linear = Regression({"a": train}, classes=4)
+    for domain in ("a", "never seen"):
+        found = linear.predict(rows([1, 2], [2, 1], [3], [], [99]), domain)
+        assert found[2].argmax() == 2 and (found[3:] == 0.25).all()
+        assert torch.equal(*found[:2]) if bags else found[:2].argmax(1).tolist() == [0, 1]
+    bare = data.Split(Rows.from_texts(["a", "b"]), torch.tensor([0, 1]))  # as an encoder has them
+    assert (Regression({"a": bare}, 2).predict(bare.rows, "a") == 0.5).all()
 
 
 def test_semi_supervised_adds_its_term_from_the_second_epoch(tiny, run_script, tmp_path, refusal):
