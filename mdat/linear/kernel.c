@@ -50,6 +50,9 @@ static uint32_t *character_ngrams(const uint32_t *code, const uint32_t *end, uin
 // The features whose hashes have the top bits b are from buckets[b] to buckets[b + 1].
 // Text t has the words from word_starts[t] to word_starts[t + 1], and its codes likewise.
 // `hashes` and `found` have room for the longest text's n-grams, and `places` for eight times that.
+#if defined(__x86_64__) && defined(__GLIBC__)
+__attribute__((target_clones("avx2", "default")))
+#endif
 void score(const int32_t *buckets, const struct feature *features, const struct weight *shareds,
            const struct weight *privates, const float *dense, const int32_t *owns,
            const float *unknown_scales, const float *sharing, const uint64_t *words,
@@ -94,7 +97,7 @@ void score(const int32_t *buckets, const struct feature *features, const struct 
       const struct feature *at = features + f->feature;
       int64_t row = at->shared < at[1].shared ? ~shareds[at->shared].cell : -1;
       if (row >= 0) {
-        for (int64_t c = 0; c < classes; c += 16) __builtin_prefetch(dense + row * classes + c);
+        __builtin_prefetch(dense + row * classes);
         f->own = owns[row * slot_count + slots[t]];
       }
       __builtin_prefetch(privates + f->own);

@@ -192,7 +192,7 @@ def _side_by_side(contests: Contests, holders: np.ndarray, machine: Machine, see
     squares = with_values(x, x.data**2).T @ np.ones(x.shape[0], np.float32) * scales**2
     lengths = np.sqrt(totals(squares) / contests.sizes).clip(min=1e-9)  # as in `_on_all_rows`
     scales = scales / lengths.repeat(widths)
-    values = scales[x.indices]
+    values = scales.astype(float)[x.indices]  # LIBLINEAR would copy single precision
     values *= x.data
     x = with_values(x, values)
     if count == 1:  # which may be large, and LIBLINEAR's own bias needs no copy

@@ -38,7 +38,7 @@ class Recipe:
     weights: int = 1_000_000  # the most that a model keeps
     # With twice this many rows, experts are the mean of those fitted to parts of about this size,
     # and the blend is learned from a sample of this size.
-    part_rows: int = 50_000
+    part_rows: int = 25_000
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
