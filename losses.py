@@ -119,22 +119,15 @@ def soft_label_loss(
     return _sum_of_means(losses, domains, counted=targets.any(-1))
 
 
-def weighted_guesses(
-    probabilities: torch.Tensor, shares: torch.Tensor, sharpness: float = 4.0
-) -> torch.Tensor:
-    """Targets for `soft_label_loss`, from a teacher's answers on many rows of one domain.
-
-    Not in the paper. The answers are sharpened, and each class is weighted, up to five times, to
-    its part of `shares`: unlabelled rows often have other shares than the labelled ones.
-    """
-    sharpened = (sharpness * probabilities.detach().clamp(min=1e-12).log()).softmax(1)
-    return sharpened * (shares / sharpened.mean(0).clamp(min=1e-12)).clamp(max=5)
+def sharpened_guesses(probabilities: torch.Tensor, sharpness: float = 2.0) -> torch.Tensor:
+    """Targets for `soft_label_loss`: a teacher's answers, to this power. Not in the paper."""
+    return (sharpness * probabilities.detach().log()).softmax(1)
 
 
 def balanced_guesses(
     probabilities: torch.Tensor, shares: torch.Tensor, sharpness: float = 4.0
 ) -> torch.Tensor:
-    """The same for a domain with no labels, where a teacher leans to one class.
+    """The same for many rows of a domain with no labels, where a teacher leans to one class.
 
     Rows change class until each class has its part of `shares`, so those must be about right.
     """

@@ -1,4 +1,4 @@
-"""The teacher's other half: logistic regression on naive-Bayes-weighted features.
+"""The linear teacher of `--semi-supervised`: logistic regression with naive Bayes's weights.
 
 After Wang and Manning (2012). It reads the network's own inputs, and errs on other rows.
 """

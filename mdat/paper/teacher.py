@@ -8,10 +8,11 @@ import torch
 
 from mdat.data import Dataset
 from mdat.fast.layers import drop
-from mdat.losses import UNLABELLED, balanced_guesses, weighted_guesses
+from mdat.losses import UNLABELLED, balanced_guesses, sharpened_guesses
 from mdat.paper.bayes import Regression
 from mdat.rows import Batch, Rows, upload
 
+LINEAR_SHARE = 0.75  # of the answers
 HIDDEN_WORDS = 0.5  # the share of a bag's words that the student does not see
 SHARED_ALONE = ""  # a domain with no private extractor
 
@@ -19,22 +20,21 @@ SHARED_ALONE = ""  # a domain with no private extractor
 def taught(
     network: Any, linear: Regression, dataset: Dataset, batches: Sequence[Batch]
 ) -> list[Batch]:
-    """An epoch's batches, with guesses for their unlabelled rows, which lose some words."""
+    """An epoch's batches, with guesses for their unlabelled rows, whose bags lose some words."""
     first, device = batches[0], batches[0].labels.device
     bare = first.labels.cpu() == UNLABELLED  # the same places in every batch
     guesses = torch.zeros(len(batches), len(bare), dataset.classes, device=device)
+    labels = torch.cat([split.labels for split in dataset.train.values()])
+    shares = (labels.bincount(minlength=dataset.classes) / len(labels)).to(device)
     for number, domain in enumerate(first.sizes):
         (places,) = torch.where(bare & (first.domains.cpu() == number))
         rows = Rows.join([batch.rows.take(places.numpy()) for batch in batches])
-        answers, guess = network.predict(rows, domain), balanced_guesses
+        answers = network.predict(rows, domain)
         if domain in network.domains:  # with its private extractor, and without
             answers = (answers + network.predict(rows, SHARED_ALONE)) / 2
-        answers = (answers + linear.predict(rows, domain).to(device)) / 2
-        known = [*dataset.train.values()]  # a target is taken to have the sources' shares
-        if domain in dataset.train:
-            known, guess = [dataset.train[domain]], weighted_guesses
-        counts = torch.cat([split.labels for split in known]).bincount(minlength=dataset.classes)
-        found = guess(answers, (counts / counts.sum()).to(device))
+        answers = answers.lerp(linear.predict(rows, domain).to(device), LINEAR_SHARE)
+        target = domain not in dataset.train  # which is taken to have the sources' class shares
+        found = balanced_guesses(answers, shares) if target else sharpened_guesses(answers)
         guesses[:, places] = found.unflatten(0, (len(batches), -1))
 
     def thinned(rows: Rows) -> Rows:

@@ -221,13 +221,10 @@ def test_soft_label_loss_by_hand_and_on_huge_logits(dtype):
     assert logits.grad.tolist() == [[0.125, -0.125], [0.25, -0.25]] and targets.grad is None
 
 
-def test_weighted_guesses_keep_each_rows_class_and_weigh_a_rare_one_up_to_five_times():
-    even, sure = torch.tensor([0.5, 0.5]), torch.eye(2)
-    found = losses.weighted_guesses(sure[[0, 0, 0, 1]], even)
-    torch.testing.assert_close(found, torch.tensor([[2 / 3, 0]] * 3 + [[0, 2]]))
-    assert losses.weighted_guesses(sure[[0] * 99 + [1]], even)[-1, 1] == 5
-    found = losses.weighted_guesses(torch.tensor([[2, 1], [1, 2]]) / 3, even, sharpness=2)
-    torch.testing.assert_close(found, torch.tensor([[0.8, 0.2], [0.2, 0.8]]))
+def test_sharpened_guesses_by_hand():
+    found = losses.sharpened_guesses(torch.tensor([[2 / 3, 1 / 3], [0, 1]], requires_grad=True))
+    torch.testing.assert_close(found, torch.tensor([[0.8, 0.2], [0, 1]]))
+    assert not found.requires_grad
 
 
 @given(st.integers(0, 999), st.integers(2, 5))
