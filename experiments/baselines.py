@@ -27,7 +27,8 @@ from mdat.table.summary import describe
 # Each study's methods, which run wherever they can. Changes are from the first.
 STUDIES = {
     "baselines": "alpha-0 mdat mdat-centroid man-nll man-l2 after-dacl after-mbf after-cral linear "
-    "per-domain pooled source-only msda dann mdan cmsc-ls cmsc-svm cmsc-log mt-cnn mt-dnn asp-mtl",
+    "nb-linear per-domain pooled source-only msda dann mdan cmsc-ls cmsc-svm cmsc-log "
+    "mt-cnn mt-dnn asp-mtl",
     "ablation": "mdat mdat-l1 alpha-0 mdat-no-ramp mdat-dense-adam",
     "sensitivity": "alpha-0 alpha-0.01 alpha-0.1 mdat alpha-1 alpha-2 beta-1 beta-2 beta-3 beta-5",
     "weights": " ".join(f"{name}-{x:g}" for name, (_, values) in TRIED.items() for x in values),

@@ -8,6 +8,7 @@ from statistics import fmean
 from experiments import bound, comparison
 from experiments.baselines import STUDIES
 from experiments.comparison import Lines, Runs, change, cited_beside, reread, score
+from experiments.methods.catalogue import TRIED
 from mdat.paper import report
 from mdat.paper.folder import Record, read
 
@@ -79,14 +80,28 @@ def joint(folder: Path) -> Lines:
 
 
 def semi_supervised(results: Path) -> Lines:
-    lines = [["", "runs", "average", "change from the script", "worst domain's"]]
+    """FDU-MTL's ledger has other word vectors, so its change is from a later run of the script."""
+    columns = {}
     for name in BENCHMARKS:
-        ours = load(results / "semi-supervised" / name / "mdat")
-        plain, runs = load(results / "ledger" / name / "mdd-clock"), ours["runs"]
+        folder = results / "semi-supervised" / name
+        plain = load(results / ("scripts/fdu" if name == "fdu" else f"ledger/{name}/mdd-clock"))
+        ours, without = load(folder / "mdat"), load(folder / "alpha-0")["runs"]
         gains = [score(own) - score(plain["domains"][d]) for d, own in ours["domains"].items()]
-        cells = f"{ours['average']:.2f}", change(runs, plain["runs"]), f"{min(gains):+.2f}"
-        lines.append([name, str(len(runs)), *cells])
-    return lines
+        columns[name] = {
+            "the script": f"{plain['average']:.2f}",
+            "with the flag": f"{ours['average']:.2f}",
+            "change": change(ours["runs"], plain["runs"]),
+            "worst domain's change": f"{min(gains):+.2f}",
+            "what J_D adds to it, on seed 0": change(ours["runs"], without),
+        }
+    return across(columns)
+
+
+def weights(folder: Path) -> Lines:
+    scored = tuning(folder, "weights", "dev_accuracy")
+    tried = ((name, values) for name, (_, values) in TRIED.items())
+    lines = ([n, *(f"{x:g}: {scored[f'{n}-{x:g}']}" for x in values)] for n, values in tried)
+    return [["weight: development accuracy", "low", "middle", "high"], *lines]
 
 
 def tables(results: Path) -> dict[str, Callable[[], Lines]]:
@@ -99,6 +114,7 @@ def tables(results: Path) -> dict[str, Callable[[], Lines]]:
         "semi-supervised": partial(semi_supervised, results),
         "ablation": partial(baselines, evidence / "amazon", "ablation"),
         "sensitivity": lambda: [*zip(*across({"average": tuning(*swept)}), strict=True)],
+        "weights": lambda: weights(results / "weights/amazon"),
         "bound": lambda: bound.table(load(evidence / "bound")["runs"][0]),
         "office": partial(by_domain, images, report.published("mdd")),
     }

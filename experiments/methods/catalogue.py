@@ -61,6 +61,7 @@ def methods(benchmark: str) -> dict[str, Method]:
         "mdat-dense-adam": Method(None, {"dense_adam": True}, MLP),
         "mdat-l1": Method(l1.train, {}, MLP),
         "linear": Method(linear.tf_idf),
+        "nb-linear": Method(linear.teacher),
         "pooled": Method(fit, {}, LABELLED),
         "source-only": Method(fit, {}, "msuda"),
         "per-domain": Method(partial(fit, network=supervised.PerDomain)),

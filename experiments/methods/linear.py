@@ -1,4 +1,4 @@
-"""The baselines that are fitted in one go: logistic regression, on tf-idf or on mSDA's features."""
+"""The baselines that are fitted in one go: logistic regression on several kinds of features."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from mdat.data import Dataset
+from mdat.paper import bayes
 from mdat.paper.folder import Record
 from mdat.paper.run import Run
 from mdat.report.baseline import quietly
@@ -62,6 +63,12 @@ def tf_idf(run: Run) -> Regression:
         read, weighting = lambda r: _matrix(r, dataset.inputs), TfidfTransformer(sublinear_tf=True)
     weighting.fit(read(corpus))
     return Regression(run, lambda rows: weighting.transform(read(rows)), STRENGTHS)
+
+
+def teacher(run: Run) -> bayes.Regression:
+    """The linear model that `--semi-supervised` learns from, by itself."""
+    run.fit(model := bayes.Regression(run.dataset.train, run.dataset.classes), dict)
+    return model
 
 
 def msda(

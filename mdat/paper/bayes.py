@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from mdat.data import Split
 from mdat.rows import Rows
@@ -17,10 +17,11 @@ OWN = 2.0  # how many more times a domain counts its own rows, in its features' 
 STRENGTH = 5.0  # the inverse of the penalty on the regression's weights
 
 
-class Regression:
+class Regression(nn.Module):
     """Fitted on the CPU. A feature's weight is the range of its log probability over classes."""
 
     def __init__(self, train: Mapping[str, Split], classes: int) -> None:
+        super().__init__()
         features = torch.cat([_entries(split.rows)[1] for split in train.values()])
         seen, times = features.unique(return_counts=True)
         self.known = torch.cat([seen[times > 1], torch.tensor([torch.iinfo(torch.long).max])])
@@ -31,7 +32,7 @@ class Regression:
         inputs = torch.cat([self._features(split.rows, domain) for domain, split in train.items()])
         inputs, flipped = inputs.coalesce(), inputs.T.coalesce()
         targets = F.one_hot(torch.cat([split.labels for split in train.values()]), classes)
-        self.weight = torch.zeros(len(self.known), classes)
+        self.weight = nn.Parameter(torch.zeros(len(self.known), classes), requires_grad=False)
 
         def loss() -> Tensor:
             logs = (inputs @ self.weight).log_softmax(1)

@@ -47,7 +47,7 @@ def parse(name: str, description: str | None, s: Settings, argv: Sequence[str] |
     add("--beta", type=real, help=f"exp of the margin ({s.beta})")
     text = "eq. 24 as printed (default), or each domain against the centroid, as in eq. 20"
     add("--discrepancy", choices=["paper", "centroid"], help=text)
-    add("--semi-supervised", **on, help="also self-train on unlabelled rows; not in the paper")
+    add("--semi-supervised", **on, help="also learn guesses for unlabelled rows; not the paper's")
     add("--lr", dest="learning_rate", type=number(float, 1e-12), help=f"({s.learning_rate})")
     add("--batch-size", type=whole, help=f"labelled rows from each domain ({s.batch_size})")
     add("--no-averaging", dest="averaging", **off, help="keep an epoch's last weights")

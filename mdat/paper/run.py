@@ -20,7 +20,7 @@ from mdat.errors import UserError, notice
 from mdat.paper.bayes import Regression
 from mdat.paper.folder import Folder, Record, run_name, variant_name
 from mdat.paper.report import accuracies, run_record
-from mdat.paper.settings import S
+from mdat.paper.settings import EncoderSettings, S
 from mdat.paper.teacher import taught
 from mdat.rows import Batch
 
@@ -178,7 +178,9 @@ class Run(Generic[S]):
         return run_record(dataset.variant, run, dev, test or dict.fromkeys(dataset.test))
 
     @cached_property
-    def _linear(self) -> Regression:
+    def _linear(self) -> Regression | None:
+        if isinstance(self.settings, EncoderSettings):  # which knows more than it could teach
+            return None
         return Regression(self.dataset.train, self.dataset.classes)
 
     def _resume(self, state: Record, parts: list[Any]) -> None:

@@ -18,7 +18,7 @@ SHARED_ALONE = ""  # a domain with no private extractor
 
 
 def taught(
-    network: Any, linear: Regression, dataset: Dataset, batches: Sequence[Batch]
+    network: Any, linear: Regression | None, dataset: Dataset, batches: Sequence[Batch]
 ) -> list[Batch]:
     """An epoch's batches, with guesses for their unlabelled rows, whose bags lose some words."""
     first, device = batches[0], batches[0].labels.device
@@ -32,7 +32,8 @@ def taught(
         answers = network.predict(rows, domain)
         if domain in network.domains:  # with its private extractor, and without
             answers = (answers + network.predict(rows, SHARED_ALONE)) / 2
-        answers = answers.lerp(linear.predict(rows, domain).to(device), LINEAR_SHARE)
+        if linear:
+            answers = answers.lerp(linear.predict(rows, domain).to(device), LINEAR_SHARE)
         target = domain not in dataset.train  # which is taken to have the sources' class shares
         found = balanced_guesses(answers, shares) if target else sharpened_guesses(answers)
         guesses[:, places] = found.unflatten(0, (len(batches), -1))

@@ -241,8 +241,6 @@ def test_the_linear_teacher_reads_pairs_in_text_and_survives_rows_that_it_cannot
         found = linear.predict(rows([1, 2], [2, 1], [3], [], [99]), domain)
         assert found[2].argmax() == 2 and (found[3:] == 0.25).all()
         assert torch.equal(*found[:2]) if bags else found[:2].argmax(1).tolist() == [0, 1]
-    bare = data.Split(Rows.from_texts(["a", "b"]), torch.tensor([0, 1]))  # as an encoder has them
-    assert (Regression({"a": bare}, 2).predict(bare.rows, "a") == 0.5).all()
 
 
 def test_semi_supervised_adds_its_term_from_the_second_epoch(tiny, run_script, tmp_path, refusal):
