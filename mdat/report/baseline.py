@@ -9,7 +9,7 @@ import numpy as np
 
 DESCRIPTION = "tf-idf words and characters into scikit-learn's LinearSVC"
 NGRAMS = {"word": (1, 2), "char_wb": (2, 5)}
-COST, TOLERANCE = 0.5, 0.01  # scikit-learn's own tolerance takes longer, for the same labels
+COST = 0.5
 EVEN = 1.05  # largest class over smallest; up to this, balancing them is not fitted again
 MAX_WEIGHTS = 50_000_000  # for each kind of n-gram; beyond it, only the commonest are used
 
@@ -71,7 +71,7 @@ def _predict(counts: list[tuple[Any, Any]], labels: np.ndarray) -> np.ndarray:
         if len(classes) < 2 or not parts:
             return np.full((2, new.shape[0]), classes[sizes.argmax()])
         weights = [None] if sizes.max() <= EVEN * sizes.min() else [None, "balanced"]
-        svms = (LinearSVC(C=COST, tol=TOLERANCE, class_weight=w, random_state=0) for w in weights)
+        svms = (LinearSVC(C=COST, class_weight=weight, random_state=0) for weight in weights)
         return np.array([svm.fit(x[0], y).predict(x[1]) for svm in svms])[[0, -1]]
 
     with quietly():  # with several labels a row, each is one against the rest
