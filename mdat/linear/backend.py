@@ -35,11 +35,11 @@ class LinearBackend:
 
     def scores(self, texts: Any, slots: np.ndarray, cached: bool = False) -> np.ndarray:
         scores = self.uncalibrated(texts, slots, self.encoded(texts, cached))
-        return scores * self.linear.factors(scores, slots)
+        return scores * self.linear.factors(scores, slots).astype(np.float32)
 
     def uncalibrated(self, texts: Any, slots: np.ndarray, encoded: np.ndarray | None) -> np.ndarray:
         linear, start = self.linear, 0
-        scores = linear.bias[slots].astype(float)
+        scores = linear.bias[slots].astype(np.float32)
         if encoded is not None:
             scores += linear.encoded_scores(encoded, slots)
         many = isinstance(self.ngrams, Vocabulary) and len(slots) >= kernel.FEWEST

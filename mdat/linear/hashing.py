@@ -44,7 +44,10 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def ngrams(batch: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
     """The row and the hash of every n-gram in one of `batches`."""
-    codes, row = code_points(batch)
+    codes, row = (
+        code_points(batch),
+        np.arange(len(batch), dtype=np.int64).repeat([*map(len, batch)]),
+    )
     words, starts = word_hashes(codes)
     word_row = row[starts]
     found = [(word_row[first], hashes) for first, _, hashes in word_ngrams(words, word_row)]
@@ -79,10 +82,8 @@ def character_ngrams(
         yield first, size, _shorten(grams[first], CHARACTERS)
 
 
-def code_points(batch: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each character of the batch, and its row."""
-    codes = np.frombuffer("".join(batch).encode("utf-32-le", "surrogatepass"), "<u4")
-    return codes, np.arange(len(batch), dtype=np.int64).repeat([len(text) for text in batch])
+def code_points(batch: list[str]) -> np.ndarray:
+    return np.frombuffer("".join(batch).encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 def word_hashes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

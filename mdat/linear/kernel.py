@@ -55,7 +55,7 @@ class Kernel:
             (shared.index[0], np.where(is_dense, 1, shared.sizes)),
             (keys // slots, private.sizes),
         )
-        begin = (_starts(np.bincount(*run, minlength=count)[:count]) for run in runs)
+        begin = (_starts(np.bincount(owners, sizes, count)[:count]) for owners, sizes in runs)
         features = _structs(hashes, np.append(vocabulary.scales, 0).astype("f"), *begin)
         buckets = _starts(np.bincount(hashes[:-1] >> BUCKET_SHIFT, minlength=1 << 20))
         rest = vocabulary.unknown_scales.astype("f"), linear.sharing.astype("f")
@@ -66,7 +66,7 @@ class Kernel:
         library, scores, first = _library(), np.zeros((len(slots), self.classes), "f"), 0
         assert library
         for batch in batches(texts):
-            codes, part = code_points(batch)[0], slice(first, first + len(batch))
+            codes, part = code_points(batch), slice(first, first + len(batch))
             words, places = word_hashes(codes)
             starts = np.cumsum([0, *map(len, batch)], dtype=np.int64)
             word_starts = np.searchsorted(places, starts).astype(np.int64)

@@ -61,7 +61,8 @@ class Spans:
 
 def spans(text: str, characters: bool = False) -> Spans:
     """The same hashes as `hashing.ngrams` makes of this text, in the same order."""
-    codes, row = hashing.code_points([f" {normalise(text)} "])
+    codes = hashing.code_points([f" {normalise(text)} "])
+    row = np.zeros(len(codes), np.int64)
     words, starts = hashing.word_hashes(codes)
     following = np.append(starts, len(codes))[1:]
     ends = following - (codes[following - 1] == ord(" "))

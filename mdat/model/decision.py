@@ -28,7 +28,7 @@ class Decision:
         if self.several:
             return np.exp(-np.logaddexp(0, -scores)).astype(np.float32)
         odds = np.exp(scores - scores.max(1, keepdims=True))
-        return (odds / odds.sum(1, keepdims=True)).astype(np.float32)
+        return np.asarray(odds / odds.sum(1, keepdims=True), np.float32)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         if self.thresholds is None:

@@ -89,7 +89,7 @@ class CountNetwork:
 
 def _hashes(text: str) -> np.ndarray:
     """Of its words, their pairs and triples, and its runs of three to five characters."""
-    codes, _ = code_points([f" {normalise(text)} "])
+    codes = code_points([f" {normalise(text)} "])
     words, _ = word_hashes(codes)
     found = [_bucket(words)]
     for places, salt in WORD_SHAPES:

@@ -73,7 +73,7 @@ def test_the_sample_and_an_adaptation_take_an_encoder_and_its_rate(
     assert found["settings"]["encoder_rate"] == 0 and found["runs"][0]["model"] == "encoder"
     still = load_weights(tmp_path / "fdu" / "seed-0.pt")[0].transformer.state_dict()
     torch.testing.assert_close(still, Encoder(encoder, "cpu").state_dict(), rtol=0, atol=0)
-    flags = f"--table {table_file} --target phones --encoder {encoder} --epochs 1"
+    flags = f"--table {table_file} --target phones --encoder {encoder} --epochs 2 --semi-supervised"
     msuda.main([*flags.split(), "--discrepancy", "centroid", "--out", str(tmp_path / "a")])
     assert not load_weights(tmp_path / "a" / "target-phones-seed-0.pt")[0].private
 
