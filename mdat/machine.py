@@ -54,7 +54,7 @@ def _try(device: "torch.device") -> None:
 
 
 def tune_process() -> None:
-    """Two settings that hold for the whole process, so only a command should call this."""
+    """Settings that hold for the whole process, so only a command should call this."""
     if torch := sys.modules.get("torch"):
         torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
     if platform.libc_ver()[0] == "glibc":
@@ -63,6 +63,8 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(-1, 1 << 29)
         mallopt(-3, 1 << 25)
+        if torch:  # M_MMAP_MAX, for a CNN's buffers, which pass the largest threshold
+            mallopt(-4, 0)
 
 
 def provenance(device: "torch.device | str | None" = None) -> dict[str, object]:
