@@ -153,7 +153,7 @@ def first_run(folder: Path | None, cache: Path) -> list[float]:
         started = time.perf_counter()
         with mock.patch.dict(os.environ, MDAT_CACHE=str(cache / name)):
             Steps("fdu", folder, not folder).train(0, CPU, vectors=WordVectors(recipe=recipe))
-        return round(time.perf_counter() - started, 1)
+        return time.perf_counter() - started
 
     return [seconds("plain", SKIP_GRAM), seconds("ours", WORD2VEC)]
 

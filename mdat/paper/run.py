@@ -17,11 +17,9 @@ from tqdm import tqdm
 from mdat import machine
 from mdat.data import Batches, Dataset, Split
 from mdat.errors import UserError, notice
-from mdat.paper.bayes import Regression
 from mdat.paper.folder import Folder, Record, run_name, variant_name
 from mdat.paper.report import accuracies, run_record
 from mdat.paper.settings import EncoderSettings, S
-from mdat.paper.teacher import taught
 from mdat.rows import Batch
 
 CPU = torch.device("cpu")
@@ -102,6 +100,8 @@ class Run(Generic[S]):
         steps = range(epoch * self._length, (epoch + 1) * self._length)
         drawn: Iterable[Batch] = self._draw(steps)
         if self.settings.semi_supervised and epoch:  # the first has no teacher yet
+            from mdat.paper.teacher import taught
+
             with self.averaged():
                 drawn = taught(self.model, self._linear, self.dataset, [*drawn])
         self.model.train()
@@ -178,7 +178,9 @@ class Run(Generic[S]):
         return run_record(dataset.variant, run, dev, test or dict.fromkeys(dataset.test))
 
     @cached_property
-    def _linear(self) -> Regression | None:
+    def _linear(self) -> Any:
+        from mdat.paper.bayes import Regression
+
         if isinstance(self.settings, EncoderSettings):  # which knows more than it could teach
             return None
         return Regression(self.dataset.train, self.dataset.classes)

@@ -87,19 +87,25 @@ def test_no_method_learns_from_the_targets_labels(name, tiny, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("module", "weight", "curve", "sign", "epochs"),
-    [
-        (mbf, "frobenius", "frobenius", 1, 2),
-        (cral, "unlabelled", "unlabelled", -1, 12),
-        (cral, "diversity", "apart", 1, 2),
-    ],
+    ("module", "weight", "curve"), [(mbf, "frobenius", "frobenius"), (cral, "diversity", "apart")]
 )
-def test_a_rivals_term_moves_the_way_that_it_should(module, weight, curve, sign, epochs, tiny):
+def test_a_rivals_reward_rises_with_its_weight(module, weight, curve, tiny):
     def last(value):
         settings = module.SETTINGS | {weight: value, "learning_rate": 0.003}
-        return one_run("msuda", Method(module.train, settings), None, epochs)["curves"][curve][-1]
+        return one_run("msuda", Method(module.train, settings))["curves"][curve][-1]
 
-    assert sign * (last(10.0) - last(0.0)) > 0
+    assert last(10.0) > last(0.0)
+
+
+def test_cral_descends_its_term_on_unlabelled_rows_with_its_weight(tiny, monkeypatch):
+    def standing_still(weight):
+        losses = []
+        monkeypatch.setattr(cral, "descend", lambda _, loss: losses.append(loss.item()))
+        run = one_run("msuda", Method(cral.train, cral.SETTINGS | {"unlabelled": weight}), None, 1)
+        return sum(losses) / len(losses), run["curves"]["unlabelled"][0]
+
+    (without, _), (loss, term) = standing_still(0.0), standing_still(2.0)
+    assert term > 1 and loss - without == pytest.approx(2 * term, abs=1e-3)
 
 
 def test_dacls_classifiers_ascend_their_distance_and_its_extractor_descends_it(tiny, monkeypatch):

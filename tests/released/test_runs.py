@@ -23,6 +23,8 @@ def as_they_were_made(monkeypatch):
     monkeypatch.setenv("MDAT_COMPILE", "0")
     monkeypatch.setattr("mdat.paper.report.find_spec", lambda _: None)
     monkeypatch.setattr(generated, "ROWS", commands.ROWS)
+    for module in ("mdat.models", "mdat.fast.layers"):  # so that a seed drops the same values
+        monkeypatch.setattr(f"{module}.drop", torch.nn.functional.dropout)
     for script in SCRIPTS.values():
         for name in commands.SIZES.keys() & vars(script):
             monkeypatch.setattr(script, name, commands.SIZES[name])
