@@ -120,21 +120,13 @@ def soft_label_loss(
 
 
 def sharpened_guesses(probabilities: torch.Tensor, sharpness: float = 2.0) -> torch.Tensor:
-    """Targets for `soft_label_loss`: a teacher's answers, to this power. Not in the paper."""
-    return (sharpness * probabilities.detach().log()).softmax(1)
+    """A teacher's answers to this power, scaled to sum to 1. Not in the paper. Zero rows stay so:
 
-
-def balanced_guesses(
-    probabilities: torch.Tensor, shares: torch.Tensor, sharpness: float = 4.0
-) -> torch.Tensor:
-    """The same for many rows of a domain with no labels, where a teacher leans to one class.
-
-    Rows change class until each class has its part of `shares`, so those must be about right.
+    guesses = sharpened_guesses(teacher(inputs).softmax(1) * (labels == -100)[:, None])
+    loss = classification_loss(logits, labels, domains) + soft_label_loss(logits, guesses, domains)
     """
-    logs = sharpness * probabilities.detach().clamp(min=1e-12).log()
-    for _ in range(100):  # Sinkhorn's iteration
-        logs = (logs - logs.logsumexp(0) + shares.clamp(min=1e-12).log()).log_softmax(1)
-    return logs.exp()
+    tiny = torch.finfo(torch.float32).tiny
+    return torch.nn.functional.normalize(probabilities.detach().float() ** sharpness, 1, -1, tiny)
 
 
 def l1_classification_loss(

@@ -96,7 +96,8 @@ def chosen_methods(args: Namespace, classes: int) -> dict[tuple[str, str], Metho
     every = [*dict.fromkeys([*usual, *(name for own in known.values() for name in own)])]
     files = [path(word) for word in args.methods or () if word.endswith(".py")]
     words = [word for word in args.methods or () if not word.endswith(".py")]
-    names = choose("--methods", words, every) if words else [] if files else usual
+    names = [name for word in words for name in choose("--methods", [word], every)]
+    names = names if args.methods else usual
     for name in names if words else ():
         if not {*(where := [b for b in known if name in known[b]])} & {*args.benchmarks}:
             raise UserError(f"--methods {name} runs only on --benchmarks {' and '.join(where)}")

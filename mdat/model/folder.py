@@ -126,6 +126,7 @@ def require_model(folder: Path) -> None:
         raise UserError(f"{folder}: no such folder, so no finished model")
     if not (folder / MANIFEST).is_file():
         cure = "name the --out of train.py on a table, or a seed-N in that of --benchmark fdu"
+        cure += "; a paper's script leaves one with --table, unless it had --no-weights"
         if (folder / "resume").is_dir():
             cure = "repeat the training command to finish it"
         raise UserError(f"{folder} holds no finished model (no {MANIFEST}): {cure}")

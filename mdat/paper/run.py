@@ -103,7 +103,7 @@ class Run(Generic[S]):
             from mdat.paper.teacher import taught
 
             with self.averaged():
-                drawn = taught(self.model, self._linear, self.dataset, [*drawn])
+                drawn = taught(self.model, self._linear, self.dataset.classes, [*drawn])
         self.model.train()
         for step, batch in zip(steps, drawn, strict=True):
             self.step, self.progress = step, step / (self.settings.epochs * self._length)

@@ -6,9 +6,8 @@ from typing import Any
 
 import torch
 
-from mdat.data import Dataset
 from mdat.fast.layers import drop
-from mdat.losses import UNLABELLED, balanced_guesses, sharpened_guesses
+from mdat.losses import UNLABELLED, sharpened_guesses
 from mdat.paper.bayes import Regression
 from mdat.rows import Batch, Rows, upload
 
@@ -18,14 +17,12 @@ SHARED_ALONE = ""  # a domain with no private extractor
 
 
 def taught(
-    network: Any, linear: Regression | None, dataset: Dataset, batches: Sequence[Batch]
+    network: Any, linear: Regression | None, classes: int, batches: Sequence[Batch]
 ) -> list[Batch]:
     """An epoch's batches, with guesses for their unlabelled rows, whose bags lose some words."""
     first, device = batches[0], batches[0].labels.device
     bare = first.labels.cpu() == UNLABELLED  # the same places in every batch
-    guesses = torch.zeros(len(batches), len(bare), dataset.classes, device=device)
-    labels = torch.cat([split.labels for split in dataset.train.values()])
-    shares = (labels.bincount(minlength=dataset.classes) / len(labels)).to(device)
+    guesses = torch.zeros(len(batches), len(bare), classes, device=device)
     for number, domain in enumerate(first.sizes):
         (places,) = torch.where(bare & (first.domains.cpu() == number))
         rows = Rows.join([batch.rows.take(places.numpy()) for batch in batches])
@@ -34,9 +31,7 @@ def taught(
             answers = (answers + network.predict(rows, SHARED_ALONE)) / 2
         if linear:
             answers = answers.lerp(linear.predict(rows, domain).to(device), LINEAR_SHARE)
-        target = domain not in dataset.train  # which is taken to have the sources' class shares
-        found = balanced_guesses(answers, shares) if target else sharpened_guesses(answers)
-        guesses[:, places] = found.unflatten(0, (len(batches), -1))
+        guesses[:, places] = sharpened_guesses(answers).unflatten(0, (len(batches), -1))
 
     def thinned(rows: Rows) -> Rows:
         if rows.counts is None:  # a convolution needs its words' neighbours

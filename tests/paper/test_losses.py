@@ -221,19 +221,12 @@ def test_soft_label_loss_by_hand_and_on_huge_logits(dtype):
     assert logits.grad.tolist() == [[0.125, -0.125], [0.25, -0.25]] and targets.grad is None
 
 
-def test_sharpened_guesses_by_hand():
-    found = losses.sharpened_guesses(torch.tensor([[2 / 3, 1 / 3], [0, 1]], requires_grad=True))
-    torch.testing.assert_close(found, torch.tensor([[0.8, 0.2], [0, 1]]))
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_sharpened_guesses_by_hand_and_with_rows_to_skip(dtype):
+    answers = torch.tensor([[0.75, 0.25], [0, 1], [0, 0]], dtype=dtype, requires_grad=True)
+    found = losses.sharpened_guesses(answers)
+    torch.testing.assert_close(found, torch.tensor([[0.9, 0.1], [0, 1], [0, 0]]))
     assert not found.requires_grad
-
-
-@given(st.integers(0, 999), st.integers(2, 5))
-def test_balanced_guesses_are_probabilities_in_the_given_shares(seed, classes):
-    drawn = torch.randn(41, classes, generator=torch.Generator().manual_seed(seed))
-    shares, answers = drawn[0].softmax(0), (drawn[1:] + torch.arange(classes)).div(2).softmax(1)
-    found = losses.balanced_guesses(answers, shares)
-    torch.testing.assert_close(found.sum(1), torch.ones(40))
-    torch.testing.assert_close(found.mean(0), shares, atol=0.01, rtol=0)
 
 
 def test_the_source_target_discrepancy_by_hand():

@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 from functools import partial
 from math import tanh
+from unittest import mock
 
 import pytest
 import torch
@@ -204,22 +205,16 @@ def test_the_short_form_of_the_loop_trains_as_the_long_one(tiny):
 
 
 @pytest.mark.parametrize("name", ["msuda", "fdu"])
-def test_a_teacher_guesses_only_unlabelled_rows_and_a_targets_in_the_sources_shares(name, small):
-    class Biased:
-        domains = ()
-
-        def predict(self, rows, domain):
-            odds = torch.from_numpy(rows.lengths - rows.lengths.mean()).float() / 9 + 1
-            return torch.stack([odds, 0 * odds], 1).softmax(1)
+def test_teachers_guess_only_unlabelled_rows_and_impose_no_class_shares(name, small):
+    def saying(*answer):
+        return mock.Mock(domains=[], predict=lambda r, _: torch.tensor(answer).repeat(len(r), 1))
 
     (dataset,) = data.load_benchmark(name, ["cars"], ["phones", "cars"], None, True)
     batches = [*data.Batches(dataset, 8, 0, torch.device("cpu"))(range(12))]
-    found, bare = taught(Biased(), Biased(), dataset, batches), batches[0].labels == UNLABELLED
-    guesses = torch.stack([batch.guesses for batch in found])
-    assert not guesses[:, ~bare].any() and torch.allclose(guesses[:, bare].sum(2), torch.ones(1))
-    share = dataset.train["phones"].labels.float().mean().item()
-    gap = guesses[:, bare & (batches[0].domains == 1), 1].mean().item() - share
-    assert abs(gap) < 0.01 if name == "msuda" else gap < -0.1  # a labelled domain's are not moved
+    found = taught(saying(0.0, 1.0), saying(1.0, 0.0), 2, batches)
+    guesses, bare = torch.stack([b.guesses for b in found]), batches[0].labels == UNLABELLED
+    assert not guesses[:, ~bare].any()
+    assert torch.allclose(guesses[:, bare], torch.tensor([0.9, 0.1]))  # 3 to 1, squared
 
     def words(batches, places):
         rows = [batch.rows.take(places.nonzero()[:, 0].numpy()) for batch in batches]
