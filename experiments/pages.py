@@ -33,7 +33,7 @@ BENCHMARKS = {
 def headline() -> Lines:
     lines = [["", "`train.py`", "The paper's scripts", "MDAT (cited)", "Best cited"]]
     for name, (title, best) in BENCHMARKS.items():
-        folders = f"recipe-{name}", f"ledger/{name}/mdd-clock"
+        folders = f"recipe-{name}", paper_tables.SCRIPT[name]
         ours = (f"{committed(folder)['average']:.2f}" for folder in folders)
         lines.append([title, *ours, str(published("mdat")[name]["average"]), best])
     return lines

@@ -13,6 +13,8 @@ from mdat.paper import report
 from mdat.paper.folder import Record, read
 
 BENCHMARKS = "amazon", "fdu", "msuda"
+# Three seeds of each script's defaults. FDU-MTL's ledger has other word vectors.
+SCRIPT = {name: f"ledger/{name}/mdd-clock" for name in BENCHMARKS} | {"fdu": "scripts/fdu"}
 TUNED_FOLDS = 0, 1  # Amazon's other development folds are not for tuning
 
 
@@ -80,11 +82,9 @@ def joint(folder: Path) -> Lines:
 
 
 def semi_supervised(results: Path) -> Lines:
-    """FDU-MTL's ledger has other word vectors, so its change is from a later run of the script."""
     columns = {}
     for name in BENCHMARKS:
-        folder = results / "semi-supervised" / name
-        plain = load(results / ("scripts/fdu" if name == "fdu" else f"ledger/{name}/mdd-clock"))
+        folder, plain = results / "semi-supervised" / name, load(results / SCRIPT[name])
         ours, without = load(folder / "mdat"), load(folder / "alpha-0")["runs"]
         gains = [score(own) - score(plain["domains"][d]) for d, own in ours["domains"].items()]
         columns[name] = {
@@ -100,8 +100,8 @@ def semi_supervised(results: Path) -> Lines:
 def weights(folder: Path) -> Lines:
     scored = tuning(folder, "weights", "dev_accuracy")
     tried = ((name, values) for name, (_, values) in TRIED.items())
-    lines = ([n, *(f"{x:g}: {scored[f'{n}-{x:g}']}" for x in values)] for n, values in tried)
-    return [["weight: development accuracy", "low", "middle", "high"], *lines]
+    lines = ([n, *(f"{scored[f'{n}-{x:g}']} at {x:g}" for x in values)] for n, values in tried)
+    return [["development accuracy", "low weight", "middle", "high"], *lines]
 
 
 def tables(results: Path) -> dict[str, Callable[[], Lines]]:
@@ -119,7 +119,7 @@ def tables(results: Path) -> dict[str, Callable[[], Lines]]:
         "office": partial(by_domain, images, report.published("mdd")),
     }
     for b in BENCHMARKS:
-        folders = {"The script": causes / b / "mdd-clock", "`train.py`": results / f"recipe-{b}"}
+        folders = {"The script": results / SCRIPT[b], "`train.py`": results / f"recipe-{b}"}
         found[b] = partial(by_domain, folders, report.published("mdat")[b])
         found[f"baselines-{b}"] = partial(baselines, evidence / b, "baselines")
     return found

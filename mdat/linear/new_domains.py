@@ -161,7 +161,9 @@ def settle_new_domains(
         for slot in (*waiting, blended.add_slot()):
             blended.private[slot], blended.sharing[slot] = private, start.sharing
             blended.calibration[slot] = evidence.trust[()].calibration
-            expected[slot] = Expectation(reason=f"training had fewer than {FEWEST} of its rows")
+            expected[slot] = Expectation(
+                reason=f"an estimate takes {FEWEST} of its rows in training"
+            )
     known = None
     for slot, numbers in unlabelled.by_slot():
         plan, own = evidence.chosen, evidence.gains.get(steps.OWN_SHARES)
