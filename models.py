@@ -16,6 +16,7 @@ from mdat.fast.layers import bag_linear, convolve_max, drop, embed_each
 from mdat.rows import BLANK, Rows
 
 PREDICT_ROWS, PREDICT_ENTRIES = 512, 1 << 16  # scored at once, which bounds the memory
+SHARED_ALONE = ""  # as a domain's name: it has no private extractor
 
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:

@@ -63,11 +63,16 @@ class Rows:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def owners(self) -> np.ndarray:
+        """(entries,): each one's row."""
+        return np.arange(len(self)).repeat(self.lengths)
+
     def dense(self, features: int) -> Tensor:
         """Bags of features as a (rows, features) matrix of counts."""
         assert self.counts is not None
         zeros = self.counts.new_zeros(len(self), features)
-        owners = upload(np.arange(len(self)).repeat(self.lengths), self.ids.device)
+        owners = upload(self.owners, self.ids.device)
         return zeros.index_put((owners, self.ids), self.counts, accumulate=True)
 
     def padded(self) -> tuple[Tensor, Tensor]:

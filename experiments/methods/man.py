@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from experiments.methods.networks import NO_DOMAIN, halves, shared_features, shared_private
+from experiments.methods.networks import halves, shared_features, shared_private
 from mdat.fast.optimizers import Adam, descend
 from mdat.losses import classification_loss
-from mdat.models import Classifier, SharedPrivate
+from mdat.models import SHARED_ALONE, Classifier, SharedPrivate
 from mdat.paper.run import Run
 from mdat.rows import Rows
 
@@ -81,7 +81,7 @@ def train(
 
         labelled, unlabelled = halves(batch, size)
         rows = Rows.join([labelled.rows, unlabelled.rows])
-        features = model.features(rows, labelled.sizes | {NO_DOMAIN: len(unlabelled.rows)})
+        features = model.features(rows, labelled.sizes | {SHARED_ALONE: len(unlabelled.rows)})
         logits = model.classifier(features[: len(labelled.rows)])
         j_c = classification_loss(logits, labelled.labels, labelled.domains)
         shared = features[len(labelled.rows) :, : s.shared]

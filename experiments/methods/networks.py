@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from mdat.losses import classification_loss, reverse_gradient
-from mdat.models import SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
+from mdat.models import SHARED_ALONE, SharedPrivate, SharedPrivateCNN, SharedPrivateMLP
 from mdat.paper.run import Run
 from mdat.paper.settings import MLPSettings
 from mdat.rows import Batch, Rows, offsets_of, ranges, upload
-
-NO_DOMAIN = ""  # has no private extractor
 
 
 class Ensemble(nn.ModuleList):
@@ -52,7 +50,7 @@ def domain_game(critic: nn.Module, shared: Tensor, batch: Batch, weight: float) 
 
 def shared_features(model: SharedPrivate, rows: Rows) -> Tensor:
     """F_s(x)."""
-    return model.features(rows, {NO_DOMAIN: len(rows)})[:, : model.config["shared"]]
+    return model.features(rows, {SHARED_ALONE: len(rows)})[:, : model.config["shared"]]
 
 
 def halves(batch: Batch, size: int) -> tuple[Batch, Batch]:

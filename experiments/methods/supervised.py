@@ -5,9 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from experiments.methods.networks import NO_DOMAIN, Ensemble, halves, shared_only
+from experiments.methods.networks import Ensemble, halves, shared_only
 from mdat.fast.optimizers import Adam, descend
 from mdat.losses import classification_loss
+from mdat.models import SHARED_ALONE
 from mdat.paper.run import Run
 from mdat.rows import Rows
 
@@ -22,7 +23,7 @@ class PerDomain(nn.Module):
 
     def forward(self, rows: Rows, sizes: dict[str, int]) -> Tensor:
         parts = zip(sizes, rows.split(sizes.values()), strict=True)
-        return torch.cat([self.networks[d](part, {NO_DOMAIN: len(part)}) for d, part in parts])
+        return torch.cat([self.networks[d](part, {SHARED_ALONE: len(part)}) for d, part in parts])
 
     def predict(self, rows: Rows, domain: str) -> Tensor:
         return self.networks.get(domain, self.registered).predict(rows, domain)

@@ -44,10 +44,8 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def ngrams(batch: list[str], characters: bool) -> tuple[np.ndarray, np.ndarray]:
     """The row and the hash of every n-gram in one of `batches`."""
-    codes, row = (
-        code_points(batch),
-        np.arange(len(batch), dtype=np.int64).repeat([*map(len, batch)]),
-    )
+    codes = code_points(batch)
+    row = np.arange(len(batch), dtype=np.int64).repeat([*map(len, batch)])
     words, starts = word_hashes(codes)
     word_row = row[starts]
     found = [(word_row[first], hashes) for first, _, hashes in word_ngrams(words, word_row)]

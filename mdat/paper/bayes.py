@@ -5,7 +5,6 @@ After Wang and Manning (2012). It reads the network's own inputs, and errs on ot
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -25,11 +24,12 @@ class Regression(nn.Module):
         features = torch.cat([_entries(split.rows)[1] for split in train.values()])
         seen, times = features.unique(return_counts=True)
         self.known = torch.cat([seen[times > 1], torch.tensor([torch.iinfo(torch.long).max])])
+        present = {domain: self._present(split.rows) for domain, split in train.items()}
         self.counts = {
-            domain: self._present(split.rows).T @ F.one_hot(split.labels, classes).float()
+            domain: present[domain].T @ F.one_hot(split.labels, classes).float()
             for domain, split in train.items()
         }
-        inputs = torch.cat([self._features(split.rows, domain) for domain, split in train.items()])
+        inputs = torch.cat([self._weighted(present.pop(domain), domain) for domain in train])
         inputs, flipped = inputs.coalesce(), inputs.T.coalesce()
         targets = F.one_hot(torch.cat([split.labels for split in train.values()]), classes)
         self.weight = nn.Parameter(torch.zeros(len(self.known), classes), requires_grad=False)
@@ -43,14 +43,15 @@ class Regression(nn.Module):
         torch.optim.LBFGS([self.weight], 1, 40, history_size=5, line_search_fn=search).step(loss)
 
     def predict(self, rows: Rows, domain: str) -> Tensor:
-        return (self._features(rows, domain) @ self.weight).softmax(1)
+        return (self._weighted(self._present(rows), domain) @ self.weight).softmax(1)
 
-    def _features(self, rows: Rows, domain: str) -> Tensor:
+    def _weighted(self, present: Tensor, domain: str) -> Tensor:
+        """In place: the ones become the domain's weights, and each row has unit length."""
         counts = sum(self.counts.values(), torch.ones(1)) + OWN * self.counts.get(domain, 0)
-        logs, present = (counts / counts.sum(0)).log(), self._present(rows)
+        logs = (counts / counts.sum(0)).log()
         owners, columns = present.indices()
         values = (logs.amax(1) - logs.amin(1))[columns]
-        lengths = torch.zeros(len(rows)).index_add(0, owners, values.square()).sqrt()
+        lengths = torch.zeros(len(present)).index_add(0, owners, values.square()).sqrt()
         present.values().copy_(values / lengths[owners].clamp(min=1e-12))
         return present
 
@@ -66,7 +67,7 @@ class Regression(nn.Module):
 
 def _entries(rows: Rows) -> tuple[Tensor, Tensor]:
     """Each feature's row, and its id. Text has a feature for each word and each pair of words."""
-    owners, ids = torch.from_numpy(np.arange(len(rows)).repeat(rows.lengths)), rows.ids.cpu()
+    owners, ids = torch.from_numpy(rows.owners), rows.ids.cpu()
     if rows.counts is not None:
         return owners, ids
     within, pairs = owners[1:] == owners[:-1], (ids[:-1] + 1 << 32) + ids[1:]

@@ -8,12 +8,12 @@ import torch
 
 from mdat.fast.layers import drop
 from mdat.losses import UNLABELLED, sharpened_guesses
+from mdat.models import SHARED_ALONE
 from mdat.paper.bayes import Regression
 from mdat.rows import Batch, Rows, upload
 
 LINEAR_SHARE = 0.75  # of the answers
 HIDDEN_WORDS = 0.5  # the share of a bag's words that the student does not see
-SHARED_ALONE = ""  # a domain with no private extractor
 
 
 def taught(
